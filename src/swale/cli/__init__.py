@@ -1,0 +1,1 @@
+"""The command line: it parses and renders, and nothing else."""

@@ -1,0 +1,1 @@
+"""The loop that runs graphs, with one small module for each of its chores."""

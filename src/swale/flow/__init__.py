@@ -1,0 +1,1 @@
+"""The pure scheduler: it decides what may run next, and does nothing."""

@@ -1,0 +1,60 @@
+"""What a unit of work declares."""
+
+from collections.abc import Collection
+from enum import StrEnum
+
+import msgspec
+
+from swale.flow.calendar import Calendar
+from swale.flow.retry import RetryPolicy
+
+
+class TriggerRule(StrEnum):
+    """What a task needs of its upstreams before it runs."""
+
+    ALL_SUCCEEDED = "all_succeeded"
+    NONE_FAILED = "none_failed"
+    ALL_DONE = "all_done"
+    ONE_FAILED = "one_failed"
+
+
+HANDLERS = frozenset({TriggerRule.ALL_DONE, TriggerRule.ONE_FAILED})
+"""The rules of tasks that exist to run after a failure. No policy holds them back, and no rerun enters them."""
+
+
+class OnFailure(StrEnum):
+    """What a task's final failure does to the rest of its run."""
+
+    SKIP_DEPENDENTS = "skip_dependents"
+    CONTINUE = "continue"
+    STOP = "stop"
+    FAIL_FAST = "fail_fast"
+
+
+class ResourceRequest(msgspec.Struct, frozen=True, order=True, gc=False):
+    """An amount of a named resource, held while a task runs."""
+
+    name: str
+    amount: int = 1
+
+
+class Task(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A unit of work: what it waits for, what it holds while it runs, and what its failure means."""
+
+    id: str
+    depends_on: Collection[str] = ()
+    priority: int = 0
+    """Higher starts first."""
+    resources: tuple[ResourceRequest, ...] = ()
+    retry: RetryPolicy = RetryPolicy()
+    calendar: Calendar | None = None
+    condition: str | None = None
+    """Evaluated once its trigger rule is met. If false, the task is skipped."""
+    trigger_rule: TriggerRule = TriggerRule.ALL_SUCCEEDED
+    on_failure: OnFailure = OnFailure.SKIP_DEPENDENTS
+    pool: str | None = None
+    """The resource of which it takes one slot. Unlike its other resources, it is never reserved."""
+    guards: Collection[str] = ()
+    """Tasks that it waits for and whose failure blocks it, but whose results it does not need."""
+    gated: bool = False
+    """Once its trigger rule is met it waits for the caller, who finds it in `RunState.at_gate`."""

@@ -1,0 +1,1 @@
+"""Pure arithmetic on time: durations, cron, partitions and backfill plans."""
