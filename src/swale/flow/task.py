@@ -19,7 +19,7 @@ class TriggerRule(StrEnum):
 
 
 HANDLERS = frozenset({TriggerRule.ALL_DONE, TriggerRule.ONE_FAILED})
-"""The rules of tasks that exist to run after a failure. No policy holds them back, and no rerun enters them."""
+"""The rules of tasks meant to run after a failure. No policy holds them back, and no rerun enters them."""
 
 
 class OnFailure(StrEnum):

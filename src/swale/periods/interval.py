@@ -6,7 +6,7 @@ import msgspec
 
 
 class Interval(msgspec.Struct, frozen=True):
-    """From `start` up to, and not including, `end`. Each carries the fixed UTC offset in force at that time."""
+    """From `start` up to, and not including, `end`. Each has the fixed UTC offset then in force."""
 
     start: datetime
     end: datetime
