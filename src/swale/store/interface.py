@@ -1,15 +1,42 @@
 """What a backend supplies. Records, keys and indexes are written once, above this."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 import msgspec
 
+from swale.errors import Refused
+
 FORMAT = 1
 """The version of everything that a store holds. A store of another version is refused untouched."""
+
+_BLOB_NAME = re.compile(r"(?:(?!\.\.?/)[A-Za-z0-9_.-]+/)+")
+
+
+def check_format(found: int, url: str) -> None:
+    """Refuse a store of another format than this version of swale reads."""
+    if found != FORMAT:
+        advice = "upgrade swale" if found > FORMAT else "open it with the swale that made it"
+        raise Refused(f"the store {url} has format {found}, and this swale reads format {FORMAT}: {advice}")
+
+
+def check_blob_name(name: str) -> str:
+    """The name, provided that it is one that a blob or a folder of blobs may have."""
+    if not _BLOB_NAME.fullmatch(name + "/"):
+        raise ValueError(f"{name!r} is not the name of a blob")
+    return name
+
+
+def key_range(prefix: str, start: str | None, reverse: bool) -> tuple[str, str]:
+    """The least and the greatest key that a scan may return."""
+    low, high = prefix, prefix + "\x7f"
+    if start is None:
+        return low, high
+    return (low, min(high, start)) if reverse else (max(low, start), high)
 
 
 class Batch(msgspec.Struct):
@@ -40,7 +67,7 @@ class Busy(Exception):
 class Blobs(ABC):
     """Bytes that are too large for records, outside of commits: logs and tables.
 
-    A name is parts of letters, digits and `_-.` joined by slashes.
+    A name is parts of letters, digits and `_-.` joined by slashes. No name is both a blob and a folder.
     """
 
     @abstractmethod
@@ -56,12 +83,16 @@ class Blobs(ABC):
         """The size of each blob whose name begins with `folder` and a slash."""
 
     @abstractmethod
+    def names(self) -> Iterator[str]:
+        """The name of every blob, without holding them all in memory."""
+
+    @abstractmethod
     def upload(self, name: str, path: Path) -> None:
         """Move a local file into a blob, durably."""
 
     @abstractmethod
     def download(self, name: str) -> Path:
-        """A local file, not to be changed, that holds a blob that was uploaded."""
+        """A local file, not to be changed, that holds a blob that was uploaded; else `NotFound`."""
 
     @abstractmethod
     def delete(self, name: str) -> None:
@@ -98,7 +129,7 @@ class Store(ABC):
 
     @abstractmethod
     def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
-        """The value of each key."""
+        """The value of each key, all as they were at one moment."""
 
     def get(self, key: str) -> bytes | None:
         """The value of a key."""
@@ -109,6 +140,10 @@ class Store(ABC):
         self, prefix: str, *, start: str | None = None, reverse: bool = False, limit: int | None = None
     ) -> list[tuple[str, bytes]]:
         """The keys that begin with `prefix`, with their values, from the key `start` on (or back)."""
+
+    @abstractmethod
+    def dump(self) -> Generator[tuple[str, bytes], None, None]:
+        """Every key with its value, in order, as they all were at one moment, in bounded memory."""
 
     @abstractmethod
     def commit(self, batch: Batch, *, wait: bool = True) -> None:
