@@ -6,6 +6,7 @@ from enum import StrEnum
 import msgspec
 
 from swale.flow.calendar import Calendar
+from swale.flow.resources import Demand
 from swale.flow.retry import RetryPolicy
 
 
@@ -45,7 +46,7 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     depends_on: Collection[str] = ()
     priority: int = 0
     """Higher starts first."""
-    resources: tuple[ResourceRequest, ...] = ()
+    resources: Collection[ResourceRequest] = ()
     retry: RetryPolicy = RetryPolicy()
     calendar: Calendar | None = None
     condition: str | None = None
@@ -58,3 +59,14 @@ class Task(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """Tasks that it waits for and whose failure blocks it, but whose results it does not need."""
     gated: bool = False
     """Once its trigger rule is met it waits for the caller, who finds it in `RunState.at_gate`."""
+
+    @property
+    def demand(self) -> Demand:
+        """All that it holds while it runs: its pool's slot, then its resources."""
+        slot = () if self.pool is None else ((self.pool, 1),)
+        if not self.resources:
+            return slot
+        amounts: dict[str, int] = dict(slot)
+        for request in self.resources:
+            amounts[request.name] = amounts.get(request.name, 0) + request.amount
+        return tuple(amounts.items())
