@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from swale.store.directory.disk import disk_error, disk_errors, sync
+from swale.store.disk import disk_error, disk_errors, sync
 from swale.store.interface import Blobs, check_blob_name
 from swale.store.refusals import no_blob
 

@@ -5,7 +5,7 @@ import os
 import apsw
 
 from swale.errors import StoreError, SwaleError
-from swale.store.directory.disk import disk_error, disk_full, sync
+from swale.store.disk import disk_error, disk_full, sync
 from swale.store.interface import FORMAT, check_format
 from swale.store.refusals import foreign
 

@@ -5,13 +5,12 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from swale.store.directory.disk import locked
-from swale.store.interface import Presence
+from swale.store.disk import locked
 
 _held: set["FileLock"] = set()
 
 
-class FileLock(Presence):
+class FileLock:
     """An engine's lock. The kernel frees it when the process ends, however it ends."""
 
     def __init__(self, folder: str, engine: str) -> None:

@@ -28,8 +28,6 @@ class Watcher:
     def stop(self) -> None:
         """End the thread and remove the pipe."""
         with self._closing:
-            if self._stopped:
-                return
             self._stopped = True
             with suppress(OSError):
                 os.unlink(self._path)

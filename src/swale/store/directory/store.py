@@ -10,11 +10,12 @@ from swale.errors import Refused
 from swale.store.directory import liveness
 from swale.store.directory.blobs import FileBlobs
 from swale.store.directory.database import create_database, database_error
-from swale.store.directory.disk import disk_errors, locked, sync
 from swale.store.directory.mounts import network_file_system
 from swale.store.directory.reading import Readers
 from swale.store.directory.signals import Watcher, wake_watchers
 from swale.store.directory.writing import Writer
+from swale.store.disk import disk_errors, locked, sync
+from swale.store.endings import Endings
 from swale.store.interface import Batch, Presence, Renewed, Store, key_range
 from swale.store.refusals import describe_entries, foreign, no_store
 
@@ -46,7 +47,7 @@ class DirectoryStore(Store):
         self._watchers = f"{path}/watchers"
         self._readers = Readers(database, path)
         self._writer = Writer(database, path)
-        self._endings: list[Callable[[], None]] = []
+        self._endings = Endings()
 
     def get(self, key: str) -> bytes | None:
         return self._readers.get(key)
@@ -69,28 +70,18 @@ class DirectoryStore(Store):
 
     def watch(self, changed: Callable[[], None]) -> Callable[[], None]:
         with disk_errors(self.url):
-            watcher = Watcher(self._watchers, changed)
-        self._endings.append(watcher.stop)
-
-        def stop() -> None:
-            watcher.stop()
-            self._endings = [ending for ending in self._endings if ending != watcher.stop]
-
-        return stop
+            return self._endings.add(Watcher(self._watchers, changed).stop)
 
     def join(self, engine: str, renewed: Renewed) -> Presence:
         with disk_errors(self.url):
-            presence = liveness.FileLock(self._engines, engine)
-        self._endings.append(presence.leave)
-        return presence
+            return self._endings.presence(liveness.FileLock(self._engines, engine).leave)
 
     def alive(self, engines: Sequence[str]) -> set[str]:
         with disk_errors(self.url):
             return liveness.alive(self._engines, engines)
 
     def close(self) -> None:
-        while self._endings:
-            self._endings.pop()()
+        self._endings.close()
         self._readers.close()
         self._writer.close()
 
