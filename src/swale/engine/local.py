@@ -1,0 +1,118 @@
+"""The executor that runs attempts on this machine."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from swale.engine.executor import Done
+from swale.operators import guardian, slots
+from swale.operators.groups import GRACE
+from swale.operators.host import Host
+from swale.operators.job import Job, Outcome, Stopped
+from swale.operators.perform import LEASE_ENDED, Performance, perform
+from swale.operators.registry import OperatorSet
+from swale.store.interface import Store
+from swale.store.logs import LogWriter
+
+_STOPPED = Stopped("it was told to stop")
+_CLOSED = Stopped("the engine stopped")
+_REFUSAL_PAUSE = 0.5
+
+
+class StoreFiles:
+    """Tables in a store's blobs."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    async def fetch(self, name: str) -> Path:
+        """A local file, not to be changed, that holds the blob."""
+        download = self._store.blobs.download
+        return download(name) if self._store.local else await asyncio.to_thread(download, name)
+
+    async def keep(self, name: str, path: Path) -> None:
+        """Move a local file into a blob. Syncing a large one is slow even on a local store."""
+        await asyncio.to_thread(self._store.blobs.upload, name, path)
+
+
+class LocalExecutor:
+    """An `Executor` for one engine. It binds to the loop on which it is first used."""
+
+    def __init__(self, store: Store, engine_id: str, operators: OperatorSet) -> None:
+        self._store = store
+        self._engine_id = engine_id
+        self._operators = operators
+        self._opened: Host | None = None
+        self._running: dict[str, Performance | None] = {}
+        self._idle: Callable[[], None] | None = None
+        self._cutoff: float | None = None
+        self._lapse: asyncio.TimerHandle | None = None
+
+    def start(self, job: Job, done: Done) -> None:
+        """Begin the attempt. `done` is called once, later, when none of the attempt's processes is left."""
+        host, finished = self._host(), partial(self._finished, done)
+        if self._cutoff is not None and time.monotonic() >= self._cutoff:
+            # The pause keeps an engine that can still commit from starting it again in a tight loop.
+            self._running[job.name] = None
+            host.loop.call_later(_REFUSAL_PAUSE, finished, job, LEASE_ENDED)
+        else:
+            self._running[job.name] = perform(job, host, finished)
+
+    def stop(self, job: Job) -> None:
+        """End the attempt. Its outcome is `Stopped`, unless it succeeded first."""
+        if (performance := self._running.get(job.name)) is not None:
+            performance.stop(_STOPPED)
+
+    def orphans(self, engine: str) -> set[str]:
+        """The `Job.task` of each attempt of a dead engine that still has a process on this host."""
+        return slots.orphans(self._directory(engine))
+
+    def extend(self, seconds: float) -> None:
+        """The engine's lease lasts this much longer. Attempts end before it does, unless it is extended."""
+        host, left = self._host(), seconds - guardian.LEAD
+        self._cutoff = time.monotonic() + left
+        host.groups.guard.cut_off(self._cutoff)
+        if self._lapse is not None:
+            self._lapse.cancel()
+        # The guardian is for an engine that cannot act, and it cannot end what runs inside the engine.
+        self._lapse = host.loop.call_later(max(left, 0), self._stop_all, LEASE_ENDED, guardian.GRACE)
+
+    def wind_down(self) -> None:
+        """The engine was told to stop. An attempt that the same signal ends is `Stopped`, not `Failed`."""
+        self._host().winding_down = True
+        for performance in filter(None, self._running.values()):
+            performance.wind_down()
+
+    async def close(self) -> None:
+        """End what still runs, and release every process and file."""
+        if self._running:
+            idle = asyncio.Event()
+            self._idle = idle.set
+            self._stop_all(_CLOSED, GRACE)
+            await idle.wait()
+        if self._lapse is not None:
+            self._lapse.cancel()
+        host, self._opened = self._opened, None
+        if host is not None:
+            await host.close()
+
+    def _host(self) -> Host:
+        if self._opened is None:
+            directory, store = self._directory(self._engine_id), self._store
+            self._opened = Host(self._operators, directory, partial(LogWriter, store), StoreFiles(store))
+        return self._opened
+
+    def _directory(self, engine: str) -> str:
+        return str(self._store.scratch / "attempts" / engine)
+
+    def _stop_all(self, stopped: Stopped, grace: float) -> None:
+        for performance in filter(None, self._running.values()):
+            performance.stop(stopped, grace)
+
+    def _finished(self, done: Done, job: Job, outcome: Outcome) -> None:
+        self._running.pop(job.name, None)
+        if self._idle is not None and not self._running:
+            self._idle()
+        done(job, outcome)

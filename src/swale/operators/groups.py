@@ -1,0 +1,216 @@
+"""Process groups that can be ended as a whole, and that do not outlive their engine."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+
+from swale.operators.children import Reaper, raise_descriptor_limit, watch_exit
+from swale.operators.guard import Guard
+from swale.operators.guardian import signal_sessions
+from swale.operators.slots import Slot, Slots
+
+GRACE = 10.0
+"""From SIGTERM to SIGKILL."""
+LINGER = 1.0
+"""How long the rest of a group, and its pipes, may outlast its first process."""
+
+
+class Group:
+    """A process that leads a session of its own, and all that it starts there."""
+
+    __slots__ = ("_fenced", "_kill_at", "_on_exit", "_owner", "_slot", "_waiters", "gone", "pid", "status")
+
+    def __init__(self, owner: "Groups", pid: int, slot: Slot, on_exit: "OnExit | None") -> None:
+        self.pid = pid
+        self.status: int | None = None
+        """The first process's exit code, or its signal negated, once it has exited."""
+        self.gone = False
+        """No process is left."""
+        self._owner = owner
+        self._slot = slot
+        self._on_exit = on_exit
+        self._waiters: list[Callable[[], None]] = []
+        self._kill_at: float | None = None
+        self._fenced = False
+
+    @property
+    def fenced(self) -> bool:
+        """Whether the guardian ended it, or is ending it, because the lease was running out."""
+        if self._owner.guard.leased and not self.gone:
+            self._fenced = self._slot.marked()
+        return self._fenced
+
+    def relabel(self, task: str) -> None:
+        """From now on it works on another `Job.task`, or on none if that is empty."""
+        if not self.gone:
+            self._slot.relabel(task)
+
+    def end(self, grace: float = GRACE) -> None:
+        """Send SIGTERM, and SIGKILL to what is left after `grace`. A later call can shorten the grace."""
+        if self.gone:
+            return
+        kill_at = time.monotonic() + grace
+        if self._kill_at is None:
+            signal_sessions({self.pid}, signal.SIGTERM)
+            # A stopped process would not see the signal.
+            with contextlib.suppress(OSError):
+                os.killpg(self.pid, signal.SIGCONT)
+        self._kill_at = min(kill_at, self._kill_at or kill_at)
+        self._owner._follow(self)
+
+    def when_gone(self, callback: Callable[[], None]) -> None:
+        """Call back once no process is left, which may be at once."""
+        if self.gone:
+            callback()
+        else:
+            self._waiters.append(callback)
+
+    def _exited(self, status: int) -> None:
+        self.status = status
+        on_exit, self._on_exit = self._on_exit, None
+        if self._kill_at is None and not _has_members(self.pid):
+            self._release()
+        else:
+            self._owner.loop.call_later(LINGER, self.end)
+            self._owner._follow(self)
+        if on_exit is not None:
+            on_exit(self)
+
+    def _release(self) -> None:
+        self._fenced = self.fenced
+        self.gone = True
+        self._owner._live.discard(self)
+        self._slot.release()
+        while self._waiters:
+            self._waiters.pop()()
+
+
+OnExit = Callable[[Group], None]
+
+
+class Groups:
+    """The groups of one engine, on the running loop. Nothing is made or started until it is needed."""
+
+    def __init__(self, directory: str) -> None:
+        self.loop = asyncio.get_running_loop()
+        self.guard = Guard()
+        self._directory = directory
+        self._slots: Slots | None = None
+        self._reaper = Reaper()
+        self._live: set[Group] = set()
+        self._followed: set[Group] = set()
+        self._timer: asyncio.TimerHandle | None = None
+        self._pause = 0.0
+        raise_descriptor_limit()
+
+    @property
+    def directory(self) -> str:
+        """A private directory, which is removed once the engine and its groups have ended."""
+        return self._opened().directory
+
+    def spawn(
+        self,
+        argv: Sequence[str],
+        *,
+        task: str,
+        cwd: str,
+        env: Mapping[bytes, bytes],
+        executable: str | None = None,
+        stdin: int = subprocess.DEVNULL,
+        stdout: int = subprocess.DEVNULL,
+        stderr: int = subprocess.DEVNULL,
+        pass_fds: Sequence[int] = (),
+        on_exit: OnExit | None = None,
+    ) -> Group:
+        """Start a group that works on `task`, or raise OSError. The descriptors stay the caller's to close.
+
+        `on_exit` is called when its first process has exited. The rest are ended `LINGER` later.
+        """
+        slots = self._opened()
+        self.guard.post(slots)
+        slot = slots.take(task)
+        try:
+            # In a session of its own, a program that asks the terminal for a password fails at once,
+            # where a mere background group would be stopped for ever.
+            process = subprocess.Popen(
+                argv,
+                executable=executable,
+                cwd=cwd,
+                env=env,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=(slot.descriptor, *pass_fds),
+                start_new_session=True,
+            )
+        except BaseException:
+            slot.release()
+            raise
+        group = Group(self, process.pid, slot, on_exit)
+        try:
+            slot.record(process.pid)
+            watch_exit(self.loop, process, group._exited)
+        except OSError:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            slot.release()
+            raise
+        self._live.add(group)
+        return group
+
+    async def close(self) -> None:
+        """End every group, and then the guardian."""
+        while self._live:
+            for group in self._live:
+                group.end()
+            gone = asyncio.Event()
+            group.when_gone(gone.set)
+            await gone.wait()
+        if self._timer is not None:
+            self._timer.cancel()
+        self._reaper.close()
+        await self.guard.dismiss()
+        if self._slots is not None:
+            self._slots.close()
+            self._slots = None
+
+    def _opened(self) -> Slots:
+        if self._slots is None:
+            self._slots = Slots(self._directory)
+            self._reaper.start()
+        return self._slots
+
+    def _follow(self, group: Group) -> None:
+        """Only a parent is told of an exit, so the rest of a group has to be polled for."""
+        self._followed.add(group)
+        if self._timer is None or self._pause > 0.002:
+            if self._timer is not None:
+                self._timer.cancel()
+            self._pause = 0.002
+            self._timer = self.loop.call_later(self._pause, self._poll)
+
+    def _poll(self) -> None:
+        self._timer = None
+        now = time.monotonic()
+        signal_sessions({g.pid for g in self._followed if (g._kill_at or now) < now}, signal.SIGKILL)
+        leaderless = [group for group in self._followed if group.status is not None]
+        live = signal_sessions({group.pid for group in leaderless}, 0)
+        for group in leaderless:
+            if group.pid not in live:
+                self._followed.discard(group)
+                group._release()
+        if self._followed and self._timer is None:
+            self._pause = min(self._pause * 2, 0.1)
+            self._timer = self.loop.call_later(self._pause, self._poll)
+
+
+def _has_members(group: int) -> bool:
+    try:
+        os.killpg(group, 0)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True

@@ -1,0 +1,165 @@
+"""Performs a job on this machine. Every executor, local or remote, comes down to this."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from swale.operators import tables
+from swale.operators.attempt import Attempt
+from swale.operators.groups import GRACE
+from swale.operators.host import Host
+from swale.operators.job import Failed, Job, Outcome, Stopped, Succeeded
+from swale.operators.operator import Operator
+from swale.operators.outputs import outcome_of, outcome_of_error
+
+SIGNAL_HOLD = 1.0
+"""How long a death by a signal that stops engines is kept back, in case the engine is sent it too."""
+
+LEASE_ENDED = Stopped("the engine could not renew its lease on the store in time")
+WOUND_DOWN = Stopped("the signal that stopped the engine ended it")
+
+_STOPPING_STATUSES = frozenset(
+    status for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM) for status in (-number, 128 + number)
+)
+
+
+def perform(job: Job, host: Host, done: Callable[[Job, Outcome], None]) -> "Performance":
+    """Begin a job. `done` is called once, later, when its processes are gone and its log is stored."""
+    return Performance(job, host, done)
+
+
+class Performance:
+    """A job under way: the operator works, what it left is released, and the outcome is delivered."""
+
+    __slots__ = ("_attempt", "_done", "_held", "_job", "_outcome", "_stopped", "_timer", "_work")
+
+    def __init__(self, job: Job, host: Host, done: Callable[[Job, Outcome], None]) -> None:
+        self._job = job
+        self._done: Callable[[Job, Outcome], None] | None = done
+        self._outcome: Outcome | None = None
+        self._stopped: Stopped | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._held = False
+        self._attempt: Attempt[Any] = Attempt(job, host, self._expired)
+        work: asyncio.Future[Any]
+        try:
+            work = _begin(self._attempt)
+        except (Exception, SystemExit) as error:
+            work = host.loop.create_future()
+            work.set_result(outcome_of_error(error, self._attempt))
+        self._work: asyncio.Future[Any] | None = work
+        work.add_done_callback(self._worked)
+
+    def stop(self, stopped: Stopped, grace: float = GRACE) -> None:
+        """End it, with that outcome unless it has succeeded. Its processes have `grace` to exit."""
+        self._stopped = self._stopped or stopped
+        if self._held:
+            self._attempt.host.loop.call_soon(self._deliver)
+        elif self._work is not None and not self._work.done():
+            self._interrupt(self._stopped, grace)
+        else:
+            self._attempt.hurry(grace)
+
+    def wind_down(self) -> None:
+        """`Host.winding_down` was set, so an outcome that was kept back for that need wait no longer."""
+        if self._held:
+            self.stop(WOUND_DOWN)
+
+    def _expired(self, message: str) -> None:
+        if self._outcome is None and self._work is not None and not self._work.done():
+            self._interrupt(outcome_of(Failed(message, transient=True), self._attempt), GRACE)
+
+    def _interrupt(self, outcome: Outcome, grace: float) -> None:
+        """From here on the operator's result is ignored: a program may well exit with 0 on SIGTERM."""
+        assert self._work is not None
+        self._outcome = self._outcome or outcome
+        self._work.cancel()
+        self._attempt.abort(grace)
+        if self._timer is None and not self._work.done():
+            # An operator that ignores its cancellation is left behind.
+            self._timer = self._attempt.host.loop.call_later(grace, self._worked, self._work)
+
+    def _worked(self, work: "asyncio.Future[Any]") -> None:
+        error = work.exception() if work.done() and not work.cancelled() else None
+        if self._work is None:
+            return
+        self._work, attempt = None, self._attempt
+        if self._timer is not None:
+            self._timer.cancel()
+            work.cancel()
+        if self._outcome is None:
+            try:
+                result = outcome_of_error(error, attempt) if error else outcome_of(work.result(), attempt)
+            except (Exception, asyncio.CancelledError) as unexpected:
+                result = outcome_of_error(unexpected, attempt)
+            self._outcome = LEASE_ENDED if any(group.fenced for group in attempt.groups) else result
+            signalled = isinstance(self._outcome, Failed | Stopped) and any(
+                group.status in _STOPPING_STATUSES for group in attempt.groups
+            )
+            if signalled and self._outcome is not LEASE_ENDED:
+                attempt.release(self._hold)
+                return
+        attempt.release(self._deliver)
+
+    def _hold(self) -> None:
+        host = self._attempt.host
+        if host.winding_down or self._stopped is not None:
+            self._stopped = self._stopped or WOUND_DOWN
+            self._deliver()
+        else:
+            self._held = True
+            self._timer = host.loop.call_later(SIGNAL_HOLD, self._deliver)
+
+    def _deliver(self) -> None:
+        done, self._done = self._done, None
+        if self._timer is not None:
+            self._timer.cancel()
+        if done is not None:
+            outcome = self._outcome
+            assert outcome is not None
+            done(self._job, outcome if isinstance(outcome, Succeeded) else self._stopped or outcome)
+
+
+def _begin(attempt: Attempt[Any]) -> "asyncio.Future[Any]":
+    job, host = attempt.job, attempt.host
+    operator, reader = host.operators.find(job.node.operator)
+    attempt.params = reader.read(job.node.params)
+    if job.node.timeout is not None:
+        attempt.limit(job.node.timeout)
+    work: Awaitable[Any]
+    if not operator.reads_markers and (
+        any(map(tables.mentioned, job.inputs.values())) or tables.mentioned(job.item or b"")
+    ):
+        work = _run_with_tables(operator, attempt)
+    else:
+        work = operator.run(attempt)
+    if isinstance(work, asyncio.Future):
+        return work
+    task = host.loop.create_task(_contained(work), name=job.name)
+    if asyncio.iscoroutine(work):
+        # A task that is cancelled before its first step never awaits it.
+        task.add_done_callback(lambda _: work.close())
+    return task
+
+
+async def _contained(work: Awaitable[Any]) -> Any:
+    try:
+        return await work
+    except SystemExit as error:
+        # asyncio would let it end the loop.
+        raise RuntimeError(f"it called sys.exit({error.code!r})") from error
+
+
+async def _run_with_tables(operator: Operator[Any], attempt: Attempt[Any]) -> Any:
+    job = attempt.job
+    names = {name for data in (*job.inputs.values(), job.item or b"") for name in tables.names(data)}
+    paths = {name: await attempt.fetch(name) for name in sorted(names)}
+    attempt.job = replace(
+        job,
+        inputs={key: tables.with_paths(data, paths.__getitem__) for key, data in job.inputs.items()},
+        item=job.item and tables.with_paths(job.item, paths.__getitem__),
+    )
+    return await operator.run(attempt)

@@ -1,0 +1,112 @@
+"""The engine's ends of a child's pipes, read and written without blocking the loop."""
+
+import asyncio
+import os
+from collections.abc import Callable
+
+_CHUNK = 64 * 1024
+_PIPE_CHUNKS = 16  # A pipe holds at most 1 MiB, unless root raised the limit.
+
+
+class Drain:
+    """Hands what arrives on a pipe to `receive`, and closes the pipe at its end.
+
+    While `congested()` holds, reading pauses, and so in time does the writer.
+    """
+
+    __slots__ = ("_congested", "_descriptor", "_ended", "_loop", "_pause", "_receive")
+
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        descriptor: int,
+        receive: Callable[[bytes], None],
+        congested: Callable[[], bool],
+        ended: Callable[[], None],
+    ) -> None:
+        self._loop = loop
+        self._descriptor = descriptor
+        self._receive = receive
+        self._congested = congested
+        self._ended = ended
+        self._pause: asyncio.TimerHandle | None = None
+        os.set_blocking(descriptor, False)
+        loop.add_reader(descriptor, self._readable)
+
+    def flush(self) -> None:
+        """Hand over what the pipe holds now, congested or not."""
+        for _ in range(_PIPE_CHUNKS):
+            if self._descriptor < 0 or not self._read():
+                break
+
+    def close(self) -> None:
+        """Hand over what the pipe holds, and end although a process may still have it open."""
+        self.flush()
+        if self._descriptor >= 0:
+            self._end()
+
+    def _read(self) -> bool:
+        try:
+            data = os.read(self._descriptor, _CHUNK)
+        except BlockingIOError:
+            return False
+        if data:
+            self._receive(data)
+        else:
+            self._end()
+        return bool(data)
+
+    def _readable(self) -> None:
+        if self._read() and self._descriptor >= 0 and self._congested():
+            self._loop.remove_reader(self._descriptor)
+            self._resume()
+
+    def _resume(self) -> None:
+        if self._congested():
+            self._pause = self._loop.call_later(0.005, self._resume)
+        else:
+            self._pause = None
+            self._loop.add_reader(self._descriptor, self._readable)
+
+    def _end(self) -> None:
+        if self._pause is not None:
+            self._pause.cancel()
+        self._loop.remove_reader(self._descriptor)
+        os.close(self._descriptor)
+        self._descriptor = -1
+        self._ended()
+
+
+class Feed:
+    """Writes bytes to a pipe as fast as the child takes them, and closes it. The child need not read."""
+
+    __slots__ = ("_descriptor", "_loop", "_rest", "_waiting")
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, descriptor: int, data: bytes) -> None:
+        self._loop = loop
+        self._descriptor = descriptor
+        self._rest = memoryview(data)
+        self._waiting = False
+        os.set_blocking(descriptor, False)
+        self._write()
+        if self._descriptor >= 0:
+            self._waiting = True
+            loop.add_writer(descriptor, self._write)
+
+    def close(self) -> None:
+        """Give up on what is not written yet."""
+        if self._descriptor >= 0:
+            if self._waiting:
+                self._loop.remove_writer(self._descriptor)
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+    def _write(self) -> None:
+        try:
+            self._rest = self._rest[os.write(self._descriptor, self._rest) :]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self._rest = self._rest[:0]
+        if not self._rest:
+            self.close()

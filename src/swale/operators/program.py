@@ -1,0 +1,184 @@
+"""Runs a program as an attempt: its streams go to the log, and its status and stdout make the result."""
+
+import asyncio
+import errno
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from swale.operators.attempt import Attempt
+from swale.operators.groups import LINGER, Group
+from swale.operators.job import Failed, Job
+from swale.operators.operator import ParamFault
+from swale.operators.pipes import Drain, Feed
+from swale.operators.stdout import Stdout
+
+TAIL_BYTES = 512
+"""How much of stderr, or of a response, an error quotes."""
+
+_PASSING = {errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM, errno.ENOSPC, errno.EDQUOT, errno.ETXTBSY}
+
+
+def run_program(
+    attempt: Attempt[Any],
+    argv: Sequence[str],
+    *,
+    env: Mapping[bytes, bytes] | None = None,
+    stdin: bytes | None = None,
+    executable: str | None = None,
+) -> "asyncio.Future[Any]":
+    """Run a program in the attempt's directory. The future gives its output, or an outcome such as `Failed`.
+
+    `env` is added to the attempt's environment. Without `stdin`, it reads the null device.
+    """
+    attempt.overdue = f"`{argv[0]}` did not exit"
+    program = _Program(attempt, argv[0])
+    try:
+        program.start(argv, env or {}, stdin, executable)
+    except (OSError, ValueError) as error:
+        program.result.set_result(_unstarted(argv[0], error))
+    return program.result
+
+
+def declared_env(attempt: Attempt[Any], env: Mapping[str, str]) -> dict[bytes, bytes]:
+    """A node's `env` table, rendered. The secrets in it are masked from now on."""
+    rendered = {name: attempt.render(value) for name, value in env.items()}
+    attempt.conceal_variables(rendered)
+    return {os.fsencode(name): os.fsencode(value) for name, value in rendered.items()}
+
+
+def env_faults(env: Mapping[str, str]) -> list[ParamFault]:
+    """What is wrong with the names in a node's `env` table."""
+    return [
+        (("env", name), f"`{name}` is not a name for an environment variable")
+        for name in env
+        if not name or "=" in name or "\0" in name
+    ]
+
+
+def inputs_json(job: Job) -> bytes:
+    """The object of a job's inputs. Their names are plain, and their values are JSON already."""
+    return b"{%b}" % b",".join([b'"%b":%b' % (name.encode(), data) for name, data in job.inputs.items()])
+
+
+class _Program:
+    """It goes on after its future is cancelled, so that a program's last words reach the log."""
+
+    _stdout: Stdout | None = None
+    _tail = b""
+    _feed: Feed | None = None
+    _linger: asyncio.TimerHandle | None = None
+    _status = 0
+    _awaited = 3  # Two pipes and the exit.
+
+    def __init__(self, attempt: Attempt[Any], name: str) -> None:
+        self.result: asyncio.Future[Any] = attempt.host.loop.create_future()
+        self._attempt = attempt
+        self._name = name
+
+    def start(
+        self, argv: Sequence[str], env: Mapping[bytes, bytes], stdin: bytes | None, executable: str | None
+    ) -> None:
+        attempt = self._attempt
+        site, loop = attempt.site, attempt.host.loop
+        ours: list[int] = []
+        theirs: list[int] = []
+        try:
+            for reader, writer in [(ours, theirs), (ours, theirs), (theirs, ours)][: 2 + (stdin is not None)]:
+                reading, writing = os.pipe()
+                reader.append(reading)
+                writer.append(writing)
+            group = attempt.host.groups.spawn(
+                argv,
+                task=attempt.job.task,
+                cwd=site.place.workdir,
+                env={**site.env, **env},
+                executable=executable,
+                stdin=subprocess.DEVNULL if stdin is None else theirs[2],
+                stdout=theirs[0],
+                stderr=theirs[1],
+                on_exit=self._exited,
+            )
+        except BaseException:
+            theirs += ours
+            raise
+        finally:
+            for descriptor in theirs:
+                os.close(descriptor)
+        attempt.own(group)
+        self._let_go = attempt.hold()
+        self._drains: tuple[Drain, ...] = (
+            Drain(loop, ours[0], self._printed, self._congested, self._one_ended),
+            Drain(loop, ours[1], self._complained, self._congested, self._one_ended),
+        )
+        if stdin is not None:
+            self._feed = Feed(loop, ours[2], stdin)
+
+    def _printed(self, data: bytes) -> None:
+        if self._stdout is None:
+            self._stdout = Stdout()
+        self._stdout.add(data)
+        self._attempt.log.write(data, "stdout")
+
+    def _complained(self, data: bytes) -> None:
+        self._tail = (self._tail + self._attempt.log.write(data, "stderr"))[-TAIL_BYTES:]
+
+    def _congested(self) -> bool:
+        return self._attempt.log.congested()
+
+    def _exited(self, group: Group) -> None:
+        self._status = group.status or 0
+        if self._awaited > 1:
+            for drain in self._drains:
+                drain.flush()
+        if self._awaited > 1:
+            self._linger = self._attempt.host.loop.call_later(LINGER, self._close_pipes)
+        self._one_ended()
+
+    def _close_pipes(self) -> None:
+        for drain in self._drains:
+            drain.close()
+
+    def _one_ended(self) -> None:
+        self._awaited -= 1
+        if self._awaited:
+            return
+        self._drains = ()
+        if self._linger is not None:
+            self._linger.cancel()
+        if self._feed is not None:
+            self._feed.close()
+        if not self.result.done():
+            self.result.set_result(self._failure() if self._status else self._output())
+        self._let_go()
+
+    def _output(self) -> Any:
+        return None if self._stdout is None else self._stdout.output(self._name)
+
+    def _failure(self) -> Failed:
+        tail = (self._tail + self._attempt.log.finish("stderr")).decode(errors="replace").rstrip("\r\n")
+        if self._status > 0:
+            transient = self._status == os.EX_TEMPFAIL
+            return Failed(f"`{self._name}` exited with {self._status}: {tail}", transient)
+        return Failed(f"`{self._name}` was terminated by a signal ({signal_name(-self._status)}): {tail}")
+
+
+def signal_name(number: int) -> str:
+    """Such as `SIGKILL`."""
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return str(number)
+
+
+def _unstarted(name: str, error: OSError | ValueError) -> Failed:
+    if not isinstance(error, OSError):
+        return Failed(f"cannot start `{name}`: its arguments or its environment hold a NUL character")
+    reason = error.strerror or str(error)
+    if error.errno == errno.E2BIG:
+        reason += "; have it read large values from its inputs, and not from an argument or a variable"
+    elif error.filename not in (None, name):
+        reason += f": {os.fsdecode(error.filename)}"
+    return Failed(f"cannot start `{name}`: {reason}", transient=error.errno in _PASSING)

@@ -1,0 +1,73 @@
+"""The `shell` operator."""
+
+import os
+from collections.abc import Awaitable
+from typing import Any
+
+import msgspec
+
+from swale.errors import PermanentError
+from swale.operators.attempt import Attempt
+from swale.operators.operator import Duration, Operator, ParamFault
+from swale.operators.program import declared_env, env_faults, inputs_json, run_program
+
+# Linux refuses a variable of 128 KiB, with its name and its NUL.
+_VARIABLE_BYTES = 128 * 1024 - 32
+
+
+class ShellParams(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    """A command for `sh -c`, or with `strict` for `bash -euo pipefail -c`."""
+
+    command: str
+    env: dict[str, str] = {}
+    strict: bool = False
+    timeout: Duration | None = None
+
+
+class ShellOperator(Operator[ShellParams]):
+    """Runs a command, with the attempt's identity and inputs in `SWALE_*` variables."""
+
+    Params = ShellParams
+
+    def check(self, params: ShellParams) -> list[ParamFault]:
+        return env_faults(params.env) if params.env else []
+
+    def run(self, attempt: Attempt[ShellParams]) -> Awaitable[Any]:
+        job, params = attempt.job, attempt.params
+        env = {
+            b"SWALE_RUN_ID": job.run_id.encode(),
+            b"SWALE_GRAPH": job.run.graph.encode(),
+            b"SWALE_PARTITION": job.run.partition.encode(),
+            b"SWALE_NODE": job.node.name.encode(),
+            b"SWALE_ATTEMPT": b"%d" % job.attempt,
+            b"SWALE_IDEMPOTENCY_KEY": job.key.encode(),
+        }
+        _pass(attempt, env, b"SWALE_INPUTS", inputs_json(job))
+        if job.item is not None:
+            _pass(attempt, env, b"SWALE_ITEM", job.item)
+        if params.env:
+            env |= declared_env(attempt, params.env)
+        command = params.command
+        if "{{" in command:
+            from swale.definition.shell_quoting import render_shell
+
+            command, values = render_shell(command, attempt.scope)
+            env |= {name.encode(): os.fsencode(value) for name, value in values.items()}
+        if params.timeout is not None:
+            attempt.limit(params.timeout)
+        if not params.strict:
+            shell = attempt.site.which("sh") or "/bin/sh"
+            return run_program(attempt, ("sh", "-c", command), env=env, executable=shell)
+        if (bash := attempt.site.which("bash")) is None:
+            raise PermanentError("cannot start `bash`: it is not on PATH; install it, or remove `strict`")
+        return run_program(attempt, ("bash", "-euo", "pipefail", "-c", command), env=env, executable=bash)
+
+
+def _pass(attempt: Attempt[ShellParams], env: dict[bytes, bytes], name: bytes, data: bytes) -> None:
+    """Put JSON in a variable, or if it is too long in a file that `<name>_FILE` names."""
+    if len(data) <= _VARIABLE_BYTES:
+        env[name] = data
+    else:
+        path = attempt.temporary(".json")
+        path.write_bytes(data)
+        env[name + b"_FILE"] = bytes(path)
