@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from swale.engine.executor import Done
-from swale.operators import guardian, slots
+from swale.operators import guardian
 from swale.operators.groups import GRACE
 from swale.operators.host import Host
 from swale.operators.job import Job, Outcome, Stopped
@@ -67,7 +67,7 @@ class LocalExecutor:
 
     def orphans(self, engine: str) -> set[str]:
         """The `Job.task` of each attempt of a dead engine that still has a process on this host."""
-        return slots.orphans(self._directory(engine))
+        return guardian.orphans(self._directory(engine))
 
     def extend(self, seconds: float) -> None:
         """The engine's lease lasts this much longer. Attempts end before it does, unless it is extended."""

@@ -31,6 +31,8 @@ class Attempt(Generic[P]):
     """How the error of a timeout begins."""
     groups: tuple[Group, ...] = ()
     """The process groups that work on it."""
+    last_call: Callable[[], None] | None = None
+    """Called before it is stopped or times out. If that completes the operator's future, the result holds."""
 
     _scope: "Scope | None" = None
     _masker: Masker | None = None
@@ -161,7 +163,7 @@ class Attempt(Generic[P]):
 
     def release(self, released: Callable[[], None]) -> None:
         """The operator is done. End what it left, and call back once nothing is, which may be at once."""
-        self._expired = None
+        self._expired = self.last_call = None
         if self._timer is not None:
             self._timer.cancel()
         self._released = released

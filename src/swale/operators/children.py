@@ -5,6 +5,7 @@ import contextlib
 import errno
 import os
 import resource
+import signal
 import subprocess
 import sys
 import threading
@@ -66,8 +67,13 @@ def watch_exit(
     process.returncode = UNKNOWN_STATUS
 
 
-def raise_descriptor_limit() -> None:
-    """Make room for many attempts at once: each takes up to six descriptors."""
+def prepare_for_children() -> None:
+    """Undo what this process may have inherited that would get in the way."""
+    # While SIGCHLD is ignored the kernel discards every status. Only the main thread can change that.
+    if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
+        with contextlib.suppress(ValueError):
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    # Each attempt takes up to six descriptors.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
     if soft != resource.RLIM_INFINITY and soft < wanted:

@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from swale.operators.children import Reaper, raise_descriptor_limit, watch_exit
+from swale.operators.children import Reaper, prepare_for_children, watch_exit
 from swale.operators.guard import Guard
 from swale.operators.guardian import signal_sessions
 from swale.operators.slots import Slot, Slots
@@ -100,12 +100,13 @@ class Groups:
         self.guard = Guard()
         self._directory = directory
         self._slots: Slots | None = None
+        self._null = -1
         self._reaper = Reaper()
         self._live: set[Group] = set()
         self._followed: set[Group] = set()
         self._timer: asyncio.TimerHandle | None = None
         self._pause = 0.0
-        raise_descriptor_limit()
+        prepare_for_children()
 
     @property
     def directory(self) -> str:
@@ -120,7 +121,7 @@ class Groups:
         cwd: str,
         env: Mapping[bytes, bytes],
         executable: str | None = None,
-        stdin: int = subprocess.DEVNULL,
+        stdin: int | None = None,
         stdout: int = subprocess.DEVNULL,
         stderr: int = subprocess.DEVNULL,
         pass_fds: Sequence[int] = (),
@@ -141,7 +142,7 @@ class Groups:
                 executable=executable,
                 cwd=cwd,
                 env=env,
-                stdin=stdin,
+                stdin=self._null if stdin is None else stdin,
                 stdout=stdout,
                 stderr=stderr,
                 pass_fds=(slot.descriptor, *pass_fds),
@@ -177,11 +178,16 @@ class Groups:
         if self._slots is not None:
             self._slots.close()
             self._slots = None
+        if self._null >= 0:
+            os.close(self._null)
+            self._null = -1
 
     def _opened(self) -> Slots:
         if self._slots is None:
             self._slots = Slots(self._directory)
             self._reaper.start()
+        if self._null < 0:
+            self._null = os.open(os.devnull, os.O_RDONLY)
         return self._slots
 
     def _follow(self, group: Group) -> None:

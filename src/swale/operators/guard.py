@@ -30,7 +30,7 @@ class Guard:
         if self._pid is not None:
             return
         loop = asyncio.get_running_loop()
-        engine = [slots.directory, str(os.getpid()), str(os.getsid(0))]
+        engine = [slots.directory, str(slots.descriptor), str(os.getpid()), str(os.getsid(0))]
         reading, writing = os.pipe()
         try:
             process = subprocess.Popen(

@@ -5,6 +5,7 @@ Its standard input is a pipe from the engine, on which each line is a new cutoff
 It learns of the groups from the slot files (see `slots`), and only when it has to end them.
 """
 
+import fcntl
 import os
 import select
 import signal
@@ -35,6 +36,38 @@ def read_slots(directory: str) -> list[tuple[str, bytes, int, str]]:
             if line.endswith(b"\n") and line[:1] != FREE:
                 slots.append((path, line[:1], int(line[1:TASK_OFFSET]), line[TASK_OFFSET:-1].decode()))
     return slots
+
+
+def orphans(directory: str) -> set[str]:
+    """The tasks that still have a process, of the engine that had `directory`, which goes with the last."""
+    try:
+        if _locked(directory, fcntl.LOCK_EX):
+            slots = [task for _, state, _, task in read_slots(directory) if state != ENDED]
+        else:
+            slots = [task for path, _, _, task in read_slots(directory) if _locked(path, fcntl.LOCK_SH)]
+            if not slots:
+                remove(directory)
+    except FileNotFoundError:
+        return set()
+    return set(slots) - {""}
+
+
+def _locked(path: str, probe: int) -> bool:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, probe | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def remove(directory: str) -> None:
+    """Remove an engine's directory, with its slots and its attempts' temporary files."""
+    import shutil
+
+    shutil.rmtree(directory, ignore_errors=True)
 
 
 def processes() -> list[int]:
@@ -122,36 +155,32 @@ def _mark(path: str, state: bytes, group: int) -> None:
 
 def _sweep(directory: str, engine: int, engine_session: int) -> None:
     slots = {path: group for path, state, group, _ in read_slots(directory) if state != ENDED}
-    if not slots:
-        return
     began = time.monotonic()
     for path, group in slots.items():
         _mark(path, ENDING, group)
-    sessions = {group for group in slots.values() if group}
-    number: int = signal.SIGTERM
-    while time.monotonic() < began + LEAD:
+    sessions = signal_sessions({group for group in slots.values() if group}, signal.SIGTERM)
+    waited = 0.0
+    while (slots or sessions) and waited < LEAD:
+        time.sleep(0.02)
+        waited = time.monotonic() - began
+        sessions = signal_sessions(sessions, signal.SIGKILL if waited >= GRACE else 0)
         # A lock finds a child that the engine had no time to record, and one that left its session.
-        holders = _holders(set(slots), engine)
-        for pid in holders:
+        held: set[str] = set()
+        for pid, paths in _holders(set(slots), engine).items():
+            held |= paths
             session = _session_and_group(pid)[0]
             if session == engine_session:
-                _send(pid, number)
-            elif session > 0:
-                sessions.add(session)
-        sessions = signal_sessions(sessions, number)
-        held = {path for paths in holders.values() for path in paths}
+                _send(pid, signal.SIGKILL)
+            elif session > 0 and session not in sessions:
+                sessions |= signal_sessions({session}, signal.SIGKILL if waited >= GRACE else signal.SIGTERM)
         for path, group in list(slots.items()):
-            if group not in sessions and path not in held:
+            if (group or _HAS_PROC) and group not in sessions and path not in held:
                 _mark(path, ENDED, group)
                 del slots[path]
-        if not slots and not sessions:
-            return
-        time.sleep(0.02)
-        number = signal.SIGKILL if time.monotonic() >= began + GRACE else 0
 
 
-def main(directory: str, engine: int, engine_session: int) -> None:
-    """Keep watch until the engine's pipe closes."""
+def main(directory: str, lock: int, engine: int, engine_session: int) -> None:
+    """Keep watch until the engine's pipe closes. `lock` is the descriptor that locks the directory."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     cutoff: float | None = None
@@ -167,7 +196,9 @@ def main(directory: str, engine: int, engine_session: int) -> None:
             # An engine that was frozen may start one more child before it looks at the clock.
             cutoff = time.monotonic() + 0.25
     _sweep(directory, engine, engine_session)
+    os.close(lock)
+    orphans(directory)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    main(sys.argv[1], *map(int, sys.argv[2:]))

@@ -162,7 +162,11 @@ def _spellings(value: str) -> set[bytes]:
     texts = [quote(raw), quote(raw, safe=""), quote_plus(raw)]
     texts += [json.dumps(value, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)]
     texts.append(texts[-1].replace("/", "\\/"))
-    whole = {raw, base64.b64encode(raw), *(text.encode(errors="surrogateescape") for text in texts)}
+    whole = {
+        raw,
+        base64.b64encode(raw),
+        *(text.encode(errors="backslashreplace") for text in (value, *texts)),
+    }
 
     pieces = {line for line in map(bytes.strip, raw.splitlines()) if len(line) >= _SHORTEST_GUESSED}
     # Within a longer text, a value has three base64 forms. Their ends depend on its neighbours.

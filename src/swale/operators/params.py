@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
@@ -60,8 +60,13 @@ def _custom(kind: type, value: Any) -> Any:
         raise TypeError(f"a definition cannot give a value of type `{kind.__name__}`")
     if not isinstance(value, str):
         raise TypeError('expected a duration in quotes, such as "30s" or "5m"')
+    return _seconds(value)
+
+
+@lru_cache(maxsize=256)
+def _seconds(text: str) -> Seconds:
     try:
-        return Seconds(parse_duration(value))
+        return Seconds(parse_duration(text))
     except UserError as error:
         raise ValueError(str(error)) from error
 

@@ -58,7 +58,7 @@ class Performance:
         self._stopped = self._stopped or stopped
         if self._held:
             self._attempt.host.loop.call_soon(self._deliver)
-        elif self._work is not None and not self._work.done():
+        elif self._still_working():
             self._interrupt(self._stopped, grace)
         else:
             self._attempt.hurry(grace)
@@ -69,8 +69,13 @@ class Performance:
             self.stop(WOUND_DOWN)
 
     def _expired(self, message: str) -> None:
-        if self._outcome is None and self._work is not None and not self._work.done():
+        if self._outcome is None and self._still_working():
             self._interrupt(outcome_of(Failed(message, transient=True), self._attempt), GRACE)
+
+    def _still_working(self) -> bool:
+        if self._attempt.last_call is not None:
+            self._attempt.last_call()
+        return self._work is not None and not self._work.done()
 
     def _interrupt(self, outcome: Outcome, grace: float) -> None:
         """From here on the operator's result is ignored: a program may well exit with 0 on SIGTERM."""
@@ -83,7 +88,8 @@ class Performance:
             self._timer = self._attempt.host.loop.call_later(grace, self._worked, self._work)
 
     def _worked(self, work: "asyncio.Future[Any]") -> None:
-        error = work.exception() if work.done() and not work.cancelled() else None
+        if work.done() and not work.cancelled():
+            work.exception()  # Or asyncio would report one that came too late to matter.
         if self._work is None:
             return
         self._work, attempt = None, self._attempt
@@ -92,9 +98,9 @@ class Performance:
             work.cancel()
         if self._outcome is None:
             try:
-                result = outcome_of_error(error, attempt) if error else outcome_of(work.result(), attempt)
-            except (Exception, asyncio.CancelledError) as unexpected:
-                result = outcome_of_error(unexpected, attempt)
+                result = outcome_of(work.result(), attempt)
+            except (Exception, SystemExit, asyncio.CancelledError) as error:
+                result = outcome_of_error(error, attempt)
             self._outcome = LEASE_ENDED if any(group.fenced for group in attempt.groups) else result
             signalled = isinstance(self._outcome, Failed | Stopped) and any(
                 group.status in _STOPPING_STATUSES for group in attempt.groups
@@ -148,9 +154,11 @@ def _begin(attempt: Attempt[Any]) -> "asyncio.Future[Any]":
 async def _contained(work: Awaitable[Any]) -> Any:
     try:
         return await work
-    except SystemExit as error:
-        # asyncio would let it end the loop.
-        raise RuntimeError(f"it called sys.exit({error.code!r})") from error
+    except (Exception, asyncio.CancelledError, GeneratorExit):
+        raise
+    except BaseException as error:
+        # asyncio would let SystemExit end the loop.
+        raise RuntimeError(repr(error)) from error
 
 
 async def _run_with_tables(operator: Operator[Any], attempt: Attempt[Any]) -> Any:

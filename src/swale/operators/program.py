@@ -4,7 +4,6 @@ import asyncio
 import errno
 import os
 import signal
-import subprocess
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -96,7 +95,7 @@ class _Program:
                 cwd=site.place.workdir,
                 env={**site.env, **env},
                 executable=executable,
-                stdin=subprocess.DEVNULL if stdin is None else theirs[2],
+                stdin=None if stdin is None else theirs[2],
                 stdout=theirs[0],
                 stderr=theirs[1],
                 on_exit=self._exited,
@@ -130,11 +129,14 @@ class _Program:
 
     def _exited(self, group: Group) -> None:
         self._status = group.status or 0
-        if self._awaited > 1:
-            for drain in self._drains:
-                drain.flush()
-        if self._awaited > 1:
+        for drain in self._drains:
+            drain.flush()
+        if self._awaited > 1 and self.result.cancelled():
+            # The rest of the group has its grace to clean up in, and a closed pipe would cut that short.
+            group.when_gone(self._close_pipes)
+        elif self._awaited > 1:
             self._linger = self._attempt.host.loop.call_later(LINGER, self._close_pipes)
+            self._attempt.last_call = self._close_pipes
         self._one_ended()
 
     def _close_pipes(self) -> None:

@@ -53,20 +53,19 @@ class OperatorSet:
     def check(self, name: str, params: Mapping[str, Any]) -> list[ParamFault]:
         """Everything that is wrong with a node's params. An operator that does not load is a fault too."""
         try:
-            operator, reader = self._loaded.get(name) or self._load(name)
+            operator, reader = self.find(name)
+            typed, faults = reader.examine(params)
+            if typed is not None:
+                faults += operator.check(typed)
         except UserError as error:
             return [((), str(error))]
-        typed, faults = reader.examine(params)
-        if typed is not None:
-            try:
-                faults += operator.check(typed)
-            except Exception as error:
-                faults.append(((), f"operator `{name}` failed to check them: {error!r}"))
+        except Exception as error:
+            return [((), f"operator `{name}` failed to check them: {error!r}")]
         return faults
 
     def code(self, name: str, params: Mapping[str, Any], beside: str) -> str:
         """A digest of the code that a node runs, or nothing. Its params must have passed `check`."""
-        operator, reader = self._loaded.get(name) or self._load(name)
+        operator, reader = self.find(name)
         if type(operator).code is Operator.code:
             return ""
         return operator.code(reader.read(params), beside)
@@ -112,7 +111,7 @@ def _imported(module: str, name: str) -> Any:
 def _prepared(name: str, offered: Any) -> tuple[Operator[Any], ParamsReader]:
     operator = offered() if isinstance(offered, type) else offered
     if not isinstance(operator, Operator):
-        raise UserError(f"operator `{name}` is {offered!r}, which does not derive from `swale.Operator`")
+        raise UserError(f"operator `{name}` is {offered!r}, which does not derive from `Operator`")
     params = getattr(operator, "Params", None)
     if not (isinstance(params, type) and issubclass(params, msgspec.Struct)):
         raise UserError(f"operator `{name}` needs a `Params` attribute that is a `msgspec.Struct` type")

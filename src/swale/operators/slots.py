@@ -5,10 +5,11 @@ directory is held by the engine and its guardian. While either lives, what the s
 Once both are dead, a slot means something only while it is locked.
 """
 
+import contextlib
 import fcntl
 import os
 
-from swale.operators.guardian import ENDED, FREE, LIVE, SLOT, TASK_OFFSET, read_slots
+from swale.operators.guardian import FREE, LIVE, SLOT, TASK_OFFSET, remove
 
 # Shell scripts take the descriptors below this for their own redirections.
 _FIRST_SAFE_DESCRIPTOR = 10
@@ -56,7 +57,8 @@ class Slot:
             os.pwrite(self.descriptor, FREE, 0)
         except OSError:
             # A full copy-on-write disk refuses even this. The group's id must not stay, to be reused.
-            os.ftruncate(self.descriptor, 0)
+            with contextlib.suppress(OSError):
+                os.ftruncate(self.descriptor, 0)
         finally:
             fcntl.flock(self.descriptor, fcntl.LOCK_UN)
             os.close(self.descriptor)
@@ -85,36 +87,5 @@ class Slots:
 
     def close(self) -> None:
         """Remove the directory. No group may be left."""
-        _remove(self.directory)
+        remove(self.directory)
         os.close(self.descriptor)
-
-
-def orphans(directory: str) -> set[str]:
-    """The tasks that still have a process, of the engine that had `directory`, which goes with the last."""
-    try:
-        if _locked(directory, fcntl.LOCK_EX):
-            slots = [task for _, state, _, task in read_slots(directory) if state != ENDED]
-        else:
-            slots = [task for path, _, _, task in read_slots(directory) if _locked(path, fcntl.LOCK_SH)]
-            if not slots:
-                _remove(directory)
-    except FileNotFoundError:
-        return set()
-    return set(slots) - {""}
-
-
-def _locked(path: str, probe: int) -> bool:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, probe | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    finally:
-        os.close(descriptor)
-    return False
-
-
-def _remove(directory: str) -> None:
-    import shutil
-
-    shutil.rmtree(directory, ignore_errors=True)

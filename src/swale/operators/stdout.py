@@ -10,6 +10,8 @@ from swale.operators.job import Failed, Succeeded
 from swale.operators.outputs import TOO_DEEP, TOO_LARGE
 
 _OVERLONG = Succeeded(overlong=True)
+# Only an object, an array or a string can be JSON and longer than a text may be.
+_OPENERS = b'{["'
 _FIRST = re.compile(rb"\S")
 _AT_BYTE = re.compile(r"\(byte (\d+)\)")
 _LONGEST_TOKEN = 16
@@ -21,15 +23,16 @@ class Stdout:
     def __init__(self) -> None:
         self._kept = bytearray()
         self._first = b""
+        self._limit = OUTPUT_BYTES
         self._cut = False
 
     def add(self, data: bytes) -> None:
         """Take the next bytes."""
         if not self._first and (first := _FIRST.search(data)):
             self._first = first[0]
-        # Only an object, an array or a string can be JSON and longer than a text may be.
-        room = (OUTPUT_BYTES if self._first in b'{["' else TEXT_OUTPUT_BYTES) - len(self._kept)
-        room = max(room, 0)
+            if self._first not in _OPENERS:
+                self._limit = min(len(self._kept) + first.start() + TEXT_OUTPUT_BYTES, OUTPUT_BYTES)
+        room = self._limit - len(self._kept)
         self._kept += data[:room]
         self._cut = self._cut or bool(data[room:].strip())
 
@@ -44,7 +47,7 @@ class Stdout:
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             # msgspec tells its errors apart by their words only.
             if "trailing characters" not in str(error):
-                if self._cut and self._first in b'{["' and self._ran_out(str(error)):
+                if self._cut and self._first in _OPENERS and self._ran_out(str(error)):
                     return TOO_LARGE
                 if self._first == b"{":
                     return Failed(f"stdout of `{program}` is not JSON: {error}")
