@@ -33,7 +33,7 @@ def check_blob_name(name: str) -> str:
 
 def key_range(prefix: str, start: str | None, reverse: bool) -> tuple[str, str]:
     """The least and the greatest key that a scan may return."""
-    low, high = prefix, prefix + "\x7f"
+    low, high = prefix or " ", prefix + "\x7f"
     if start is None:
         return low, high
     return (low, min(high, start)) if reverse else (max(low, start), high)

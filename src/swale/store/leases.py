@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from swale.errors import StoreError
+from swale.errors import SwaleError
 from swale.store.interface import Renewed
 
 LEASE_SECONDS = 10.0
@@ -29,6 +29,7 @@ class Renewal:
         self._deadline = asked_at + LEASE_SECONDS
         self._over = threading.Event()
         self._telling = threading.RLock()
+        self._renewing = threading.Lock()
         self._extend(asked_at)
         # The second thread reports the lapse on time, also when the first hangs in a request.
         for job in (self._keep_renewing, self._await_lapse):
@@ -38,6 +39,15 @@ class Renewal:
     def held(self) -> bool:
         """Whether the lease is certainly still ours."""
         return not self._over.is_set() and time.monotonic() < self._deadline
+
+    def renew_now(self) -> bool:
+        """Renew out of turn, and say whether the lease is still ours."""
+        with self._renewing:
+            asked_at = time.monotonic()
+            if self.held and not self._renew(self._deadline):
+                self.lose()
+            self._extend(asked_at)
+        return self.held
 
     def stop(self) -> None:
         """Stop renewing. `renewed` is not called after this returns."""
@@ -63,10 +73,8 @@ class Renewal:
         pause = RENEW_SECONDS
         while not self._over.wait(pause) and self.held:
             asked_at, pause = time.monotonic(), _RETRY_SECONDS
-            with suppress(StoreError):
-                if not self._renew(self._deadline):
-                    self.lose()
-                self._extend(asked_at)
+            with suppress(SwaleError):
+                self.renew_now()
                 pause = asked_at + RENEW_SECONDS - time.monotonic()
 
     def _await_lapse(self) -> None:

@@ -119,6 +119,9 @@ def _bucket_url(url: str) -> str:
         )
     if not re.fullmatch(r"[\w.@-]+", bucket, re.ASCII):
         raise UserError(f"`{url}` is not a URL of a bucket: write {scheme}://bucket/prefix")
-    if path.rstrip("/") and {"", ".", ".."} & set(path.rstrip("/").split("/")):
-        raise UserError(f"`{url}` is not a URL of a bucket: a part of its path is empty, `.` or `..`")
+    # SlateDB would escape other characters, and so keep its files beside the prefix instead of in it.
+    if path.strip("/") and not re.fullmatch(r"((?!\.\.?/)[\w.=@+-]+/)+", path.rstrip("/") + "/", re.ASCII):
+        raise UserError(
+            f"`{url}` cannot name a store: the parts of a prefix are letters, digits and `_-.=@+`"
+        )
     return url.rstrip("/")

@@ -7,7 +7,7 @@ from pathlib import Path
 import apsw
 
 from swale.errors import Refused
-from swale.store.directory import liveness
+from swale.store import file_locks
 from swale.store.directory.blobs import FileBlobs
 from swale.store.directory.database import create_database, database_error
 from swale.store.directory.mounts import network_file_system
@@ -74,11 +74,11 @@ class DirectoryStore(Store):
 
     def join(self, engine: str, renewed: Renewed) -> Presence:
         with disk_errors(self.url):
-            return self._endings.presence(liveness.FileLock(self._engines, engine).leave)
+            return self._endings.presence(file_locks.FileLock(self._engines, engine).leave)
 
     def alive(self, engines: Sequence[str]) -> set[str]:
         with disk_errors(self.url):
-            return liveness.alive(self._engines, engines)
+            return file_locks.alive(self._engines, engines)
 
     def close(self) -> None:
         self._endings.close()

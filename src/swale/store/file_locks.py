@@ -44,6 +44,12 @@ def alive(folder: str, engines: Sequence[str]) -> set[str]:
     return {engine for engine in engines if _is_locked(_file_of(folder, engine))}
 
 
+def died(folder: str, engine: str) -> bool:
+    """Whether the engine took its lock in this folder, and its process ended without leaving."""
+    path = _file_of(folder, engine)
+    return not _is_locked(path) and os.path.exists(path)
+
+
 def _file_of(folder: str, engine: str) -> str:
     return f"{folder}/{engine.encode().hex()}"
 
