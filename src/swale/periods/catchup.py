@@ -8,7 +8,16 @@ import msgspec
 from swale.periods.cron import Cron
 
 Policy = Literal["latest", "all", "skip"]
-Reason = Literal["outside_window", "superseded", "catchup_max", "catchup_skip", "overlap", "paused"]
+Reason = Literal[
+    "outside_window",
+    "superseded",
+    "catchup_max",
+    "catchup_skip",
+    "overlap",
+    "paused",
+    "before_start",
+    "run_exists",
+]
 
 _PASSED_OVER: dict[Policy, Reason] = {"latest": "superseded", "all": "catchup_max", "skip": "catchup_skip"}
 

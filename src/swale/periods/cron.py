@@ -34,7 +34,7 @@ class Cron:
         at = math.floor(t)
         while (reading := self.fields.after(self._reading(at))) is not None:
             found = reading - wallclock.offset(self._zone, at)
-            change = next(wallclock.changes(self._zone, max(at, _YEAR_ONE), found), None)
+            change = next(wallclock.changes(self._zone, at, found), None)
             if change is None:
                 return float(found)
             if self._fires_at_change(change):
@@ -51,7 +51,7 @@ class Cron:
             if reading is None:
                 return None
             found = reading - ahead
-            change = max(wallclock.changes(self._zone, found - 1, min(at, _YEAR_TEN_THOUSAND)), default=None)
+            change = max(wallclock.changes(self._zone, found - 1, at), default=None)
             if change is None and not self.fields.wildcard_hour:
                 change = wallclock.second_pass_start(self._zone, found)
             if change is None:
@@ -92,10 +92,6 @@ class Cron:
         if self.fields.wildcard_hour and (jump < 0 or jump % HOUR == 0):
             left = reached - 1
         return self.fields.count(left, reached) > 0
-
-
-_YEAR_ONE = wallclock.FIRST_DAY * DAY
-_YEAR_TEN_THOUSAND = (wallclock.LAST_DAY + 1) * DAY
 
 
 @lru_cache(maxsize=4096)

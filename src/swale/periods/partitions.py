@@ -11,7 +11,7 @@ from swale.periods.durations import exact_microseconds
 from swale.periods.interval import Interval
 from swale.periods.keys import Spelling, check_key_syntax, from_sort_key, sort_key, time_key
 from swale.periods.rulers import CALENDAR_KINDS, Hours, Ruler, Steps, calendar_ruler, numbers
-from swale.periods.wallclock import DAY, MICROS
+from swale.periods.wallclock import DAY, HOUR, MICROS
 from swale.periods.zones import zone
 
 __all__ = ["Grid", "check_key_syntax", "from_sort_key", "sort_key", "time_key"]
@@ -26,6 +26,7 @@ _FORMS = {
 }
 _MINUTE_FORM = "YYYYMMDDTHHMM"
 _MINUTE = 60 * MICROS
+_NO_CALENDAR = "the graph has no `partition`, so its runs do not lie on a calendar"
 
 SAMPLE_DAYS = range(20_454 * DAY, (20_454 + 730) * DAY, DAY)
 """An instant on each day of 2026 and 2027. What holds "always" is judged on these, and so needs no clock."""
@@ -41,10 +42,13 @@ class Grid:
         self.zone = zone(timezone)
         self._form = _FORMS.get(kind, _MINUTE_FORM)
         self._ruler = _ruler(kind, self.zone) if self.partitioned else None
-        if start is not None and not self.partitioned:
-            raise UserError(f"`{start}` cannot be the first partition of a graph without `partition`")
-        self._first = None if start is None else self._typed_number(start)
-        self.start = None if self._first is None else self.name(self._first)
+        self._first: int | None = None
+        self.start: str | None = None
+        if start is not None:
+            if not self.partitioned:
+                raise UserError(f"`{start}` cannot be the first partition of a graph without `partition`")
+            self._first = self._typed_number(start)
+            self.start = self.name(self._first)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Grid) and self._identity() == other._identity()
@@ -62,7 +66,7 @@ class Grid:
     def ruler(self) -> Ruler:
         """What numbers the partitions."""
         if self._ruler is None:
-            raise UserError("the graph has no `partition`, so its runs do not lie on a calendar")
+            raise UserError(_NO_CALENDAR)
         return self._ruler
 
     def key(self, text: str) -> str:
@@ -100,8 +104,8 @@ class Grid:
         """From the start of the partition `first` after `key` to the end of the one `last` after it."""
         if not self.partitioned and first == last == 0 and (own := self.interval(key)):
             return own
-        ruler, number = self.ruler, self._known_number(key)
-        return self.between(ruler.start(number + first), ruler.start(number + last + 1))
+        number = self._known_number(key)
+        return self.between(self.ruler.start(number + first), self.ruler.start(number + last + 1))
 
     def between(self, start: int, end: int) -> Interval:
         """Two instants in microseconds, as the grid's zone shows them."""
@@ -136,7 +140,7 @@ class Grid:
     def _known_number(self, key: str) -> int:
         number = self.number(key)
         if number is None:
-            raise self._not_on_grid(key)
+            raise self._not_on_grid(key) if self.partitioned else UserError(_NO_CALENDAR)
         return number
 
     def _typed_number(self, text: str) -> int:
@@ -165,9 +169,15 @@ class Grid:
         )
 
     def _find(self, spelling: Spelling) -> int | None:
-        # A key drops the seconds of an odd offset, so it can read a little earlier than its partition.
-        near = self._near(spelling)
-        return next((n for n in (near, near + 1, near - 1) if self.name(n) == spelling.key), None)
+        # Next to a change of the clocks, a partition can begin anywhere in the hour or minute that names it.
+        first = wallclock.reading_of(spelling.time)
+        for reading in (first, first + (HOUR if self.kind == "hourly" else 60) - 1):
+            for instant in wallclock.instants(self.zone, reading):
+                near = self.ruler.number(instant * MICROS)
+                for number in (near, near + 1, near - 1):
+                    if self.name(number) == spelling.key:
+                        return number
+        return None
 
     def _not_on_grid(self, text: str) -> UserError:
         form = f"{self._form}, a Monday" if self.kind == "weekly" else self._form

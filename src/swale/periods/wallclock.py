@@ -118,7 +118,7 @@ def highest_reading(tz: ZoneInfo, instant: int) -> int:
 
 def changes(tz: ZoneInfo, after: int, until: int) -> Iterator[int]:
     """The instants in (after, until] at which a new offset takes effect, in order."""
-    for block in range(after // _BLOCK, until // _BLOCK + 1):
+    for block in range(max(after, _EARLIEST) // _BLOCK, min(until, _LATEST) // _BLOCK + 1):
         for change in _changes_in_block(tz, block):
             if after < change <= until:
                 yield change
