@@ -154,7 +154,7 @@ class WordReader:
         elif self.accept("("):
             self._substitution()
         elif self.accept("["):
-            self.evaluation.arithmetic(self._expression("[]", Quoting.INLINE))
+            self.evaluation.arithmetic(self._expression("[]", Quoting.OPERAND))
         elif self.accept("{"):
             self._parameter(quoting, in_document)
         else:

@@ -104,16 +104,15 @@ def _filtered(inside: str) -> tuple[Reference, bool]:
     is_raw = bool(bar) and last.strip() == "raw"
     if not is_raw:
         name = inside
+    # A bar with no space beside it may be part of a key.
+    if " |" in name or "| " in name:
+        raise BadSyntax(f"`{excerpt(inside)}` is not a template reference; the only filter is `| raw`")
     try:
-        reference = parse_reference(name)
+        return parse_reference(name), is_raw
     except BadSyntax as error:
         if ";" in str(error):
             raise
         raise BadSyntax(f'{error}; to write the braces themselves, use `{{{{ "{{{{" }}}}`') from None
-    # A bar with no space beside it may be part of a key.
-    if " |" in reference.text or "| " in reference.text:
-        raise BadSyntax(f"`{excerpt(inside)}` is not a template reference; the only filter is `| raw`")
-    return reference, is_raw
 
 
 def render_text(text: str, scope: Scope) -> str:
