@@ -36,14 +36,14 @@ def copy_store(source: str | os.PathLike[str] | None, target: str | os.PathLike[
     Until this returns the target cannot be opened, and the same call begins the copy afresh.
     """
     with open_store(source) as original, open_backend(locate(target), create=True) as copy:
+        if original.scratch.samefile(copy.scratch):
+            raise Refused(f"{copy.url} is the store that is to be copied: copy to another place")
         token = os.urandom(16).hex()
         _require_empty(copy)
         try:
             copy.join(f"copy-{token}", lambda seconds: None)
         except Occupied as occupied:
             raise Refused(f"{copy.url} is in use by {occupied.holder}: copy to another place") from None
-        if original.scratch == copy.scratch:
-            raise Refused(f"{copy.url} is the store that is to be copied: copy to another place")
         # Each commit checks the mark, so that of two copies to one place only the later goes on.
         mark: dict[str, bytes | None] = {UNFINISHED_COPY: token.encode()}
         try:

@@ -32,17 +32,18 @@ def read_log(store: Store, name: str, offset: int = 0, size: int = limits.MIB) -
     segments = _segments(store, name)
     tail = _end(segments) - limits.LOG_END_BYTES
     wanted = offset if offset < limits.LOG_END_BYTES else max(offset, tail)
-    for start, length in segments.items():
-        if start + length <= wanted:
-            continue
-        if max(start, wanted) > offset:
-            resume = max(start, wanted)
-            return _remark(f"{resume - offset:,} bytes left out"), resume
-        data = store.blobs.read(f"logs/{name}/{start}", offset - start, min(size, start + length - offset))
-        if data or not size or _segments(store, name) == segments:
-            return data, offset + len(data)
+    ahead = [(start, start + length) for start, length in segments.items() if start + length > wanted]
+    if ahead and (resume := max(ahead[0][0], wanted)) > offset:
+        return _remark(f"{resume - offset:,} bytes left out"), resume
+    stop = min(offset + size, limits.LOG_END_BYTES) if offset < limits.LOG_END_BYTES < tail else offset + size
+    data = b""
+    for start, end in ahead:
+        if start <= (at := offset + len(data)) < min(end, stop):
+            data += store.blobs.read(f"logs/{name}/{start}", at - start, min(end, stop) - at)
+    if ahead and size and not data and _segments(store, name) != segments:
+        # The segment fell out of the tail just now.
         return read_log(store, name, offset, size)
-    return b"", offset
+    return data, offset + len(data)
 
 
 class LogWriter:

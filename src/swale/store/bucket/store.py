@@ -86,7 +86,10 @@ class BucketStore(Store):
         if term := self._held():
             return {engine for engine in engines if engine == term.holder.engine}
         sighting = self._turns.lease.look(self._objects)
-        holder = None if sighting.overdue else sighting.holder
+        lost = self._turns.term
+        holder = sighting.holder
+        if sighting.overdue or (holder and lost and not lost.held and holder.token == lost.holder.token):
+            holder = None
         token = holder.token if holder else None
         if self._last_holder not in (None, token):
             # An engine that is seen to be gone must not be seen without its last commits.

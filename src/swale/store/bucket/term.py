@@ -81,7 +81,10 @@ class Term:
             if self._writer and held:
                 self._writer.close()
                 with suppress(StoreError):
-                    if self._slate.call(is_untidy(self._slate), _CHECKING_SECONDS) and self._renewal.held:
+                    untidy = self._renewal.held and self._slate.call(
+                        is_untidy(self._slate), _CHECKING_SECONDS
+                    )
+                    if untidy and self._renewal.held:
                         self._slate.call(tidy(self._slate))
             elif self._writer:
                 self._writer.abandon()
@@ -95,12 +98,14 @@ class Term:
         return self._writer
 
     def _on_renewal(self, seconds: float) -> None:
-        if self._writer is None or self._over.is_set():
+        if self._writer is None:
             return
+        ending = self._over.is_set()
         if seconds <= 0:
             self._over.set()
             self._writer.abandon()
-        self._renewed(seconds)
+        if not ending:
+            self._renewed(seconds)
 
     def _do_chores(self) -> None:
         pause = POLL_SECONDS if self.holder.engine is None else 0.0

@@ -5,9 +5,10 @@ import json
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import slatedb.uniffi as slatedb
 
@@ -15,6 +16,8 @@ from swale.errors import StoreError
 from swale.store.bucket import settings
 from swale.store.bucket.slate import Slate, View, get_many
 from swale.store.interface import Batch, Conflict
+
+T = TypeVar("T")
 
 _REMEMBERED_KEYS = 10_000
 _REMEMBERED_BYTES = 1024
@@ -24,7 +27,6 @@ _FLUSH_BUSY_COMMITS = 64
 _FLUSH_IDLE_COMMITS = 8
 _UNTIDY_TABLES = 8
 _TIDYING_SECONDS = 10.0
-_CLOSING_SECONDS = 20.0
 
 
 class Writer:
@@ -37,15 +39,17 @@ class Writer:
         """The records as of the last commit that is durable."""
         self._lock = threading.Lock()
         self._remembered: OrderedDict[str, bytes | None] = OrderedDict()
-        self._writing: Future[View] | None = None
+        self._waiting: Future[Any] | None = None
         self._flushing: Future[None] | None = None
         self._commits = self._flushed = self._seen = 0
+        self._abandoned = False
         self.broken = False
         """Whether a write has failed. It may yet land, so this writer no longer knows the records."""
 
     def commit(self, batch: Batch) -> None:
         with self._lock:
-            self._require_whole()
+            if self.broken:
+                raise lease_lost(self._slate.url)
             current = self._values([*batch.checks, *batch.counts])
             if failed := [key for key, value in batch.checks.items() if current[key] != value]:
                 raise Conflict(failed)
@@ -68,9 +72,9 @@ class Writer:
 
     def abandon(self) -> None:
         """Fail the commit in progress and all later ones, and stop without writing anything more."""
-        self.broken = True
-        if self._writing:
-            self._writing.cancel()
+        self.broken = self._abandoned = True
+        if waiting := self._waiting:
+            waiting.cancel()
         with suppress(StoreError):
             self._slate.start(self._db.shutdown_with_options(slatedb.CloseOptions(flush_type=None)))
 
@@ -78,16 +82,24 @@ class Writer:
         """Leave the records quick to open. What was committed is safe whether or not this succeeds."""
         with self._lock, suppress(StoreError):
             self.broken = True
-            self._slate.call(self._db.shutdown(), _CLOSING_SECONDS)
+            self._call(self._db.shutdown())
 
-    def _require_whole(self) -> None:
-        if self.broken:
-            raise lease_lost(self._slate.url)
+    def _call(self, work: Coroutine[Any, Any, T]) -> T:
+        """The result of a coroutine, unless the writer is abandoned first."""
+        self._waiting = waiting = self._slate.start(work)
+        if self._abandoned:
+            waiting.cancel()
+        try:
+            return self._slate.finish(waiting)
+        except StoreError:
+            if self._abandoned:
+                raise lease_lost(self._slate.url) from None
+            raise
 
     def _values(self, keys: list[str]) -> dict[str, bytes | None]:
         values = {key: self._remembered[key] for key in keys if key in self._remembered}
         if unknown := [key for key in keys if key not in values]:
-            values.update(zip(unknown, self._slate.call(get_many(self.view, unknown)), strict=True))
+            values.update(zip(unknown, self._call(get_many(self.view, unknown)), strict=True))
         return values
 
     def _remember(self, values: dict[str, bytes | None]) -> None:
@@ -106,16 +118,11 @@ class Writer:
                 changes.delete(key.encode())
             else:
                 changes.put(key.encode(), value)
-        self._require_whole()
         try:
-            self._writing = self._slate.start(self._write_durably(changes))
-            self._require_whole()
-            self.view = self._slate.finish(self._writing)
+            self.view = self._call(self._write_durably(changes))
         except BaseException:
             self.broken = True
             raise
-        finally:
-            self._writing = None
         self._commits += 1
 
     async def _write_durably(self, changes: Any) -> View:

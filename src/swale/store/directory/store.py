@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Generator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import apsw
@@ -42,12 +43,18 @@ class DirectoryStore(Store):
             if not os.path.exists(database):
                 _establish(path, create)
         self.blobs = FileBlobs(f"{path}/blobs")
-        self.scratch = Path(path, "scratch")
         self._engines = f"{path}/engines"
         self._watchers = f"{path}/watchers"
         self._readers = Readers(database, path)
         self._writer = Writer(database, path)
         self._endings = Endings()
+
+    @cached_property
+    def scratch(self) -> Path:  # type: ignore[override]
+        path = Path(self.url, "scratch")
+        with disk_errors(self.url):
+            path.mkdir(0o700, exist_ok=True)
+        return path
 
     def get(self, key: str) -> bytes | None:
         return self._readers.get(key)

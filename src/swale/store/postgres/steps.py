@@ -19,7 +19,8 @@ def arguments(batch: Batch, channel: bytes) -> Parameters:
     ]
     checked: list[tuple[str, int, bytes | None, bytes | None]] = []
     for key, expected in checks.items():
-        value = writes.get(key)
+        # A counter that is checked is locked for writing at once: two shared locks could not both grow.
+        value = writes.get(key, expected if key in batch.counts else None)
         if expected is None:
             step = _MUST_LACK if value is None else _INSERT
         elif value is None:
