@@ -157,7 +157,9 @@ def reopen(run: RunState, task_ids: Iterable[str]) -> None:
         if state.status is RUNNING:
             state.outdated = True
             stop(state)
-        elif state.skip_cause != "unselected":
+        elif state.excluded:
+            state.outdated = False
+        else:
             start_over(state)
 
 
@@ -210,6 +212,10 @@ def _judge(state: TaskState) -> None:
             return
         _forget(state)
         run.derived.append(state)
+    if state.excluded:
+        state.skip_cause, state.detail = "unselected", "it was not selected"
+        move(state, SKIPPED)
+        return
     if run.halted_by and state.task.trigger_rule not in HANDLERS:
         verdict = BLOCK_FOR_FAILURE
     elif run.cancelled and verdict is not BLOCK_FOR_FAILURE:
@@ -252,8 +258,9 @@ def admit(state: TaskState) -> None:
         for name in state.task.depends_on
         if run.tasks[name].status in (SUCCEEDED, SKIPPED)
     }
+    skipped = {name for name in upstream if run.tasks[name].status is SKIPPED}
     try:
-        holds = parse_condition(text).holds({**run.scope, "upstream": upstream})
+        holds = parse_condition(text).holds({**run.scope, "upstream": upstream, "skipped": skipped})
     except UserError as error:
         state.detail = f"the condition `{text}` cannot be evaluated: {error}"
         move(state, FAILED)

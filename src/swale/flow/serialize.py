@@ -32,6 +32,7 @@ class _Task(msgspec.Struct, omit_defaults=True):
     outdated: bool = False
     stopping: bool = False
     at_gate: bool = False
+    excluded: bool = False
     passes: int = 0
     standing: int = 0
 

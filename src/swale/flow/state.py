@@ -48,6 +48,8 @@ class TaskState(msgspec.Struct, eq=False):
     stopping: bool = False
     """It runs, and the caller was asked to stop it."""
     at_gate: bool = False
+    excluded: bool = False
+    """It is no part of what was asked for: it keeps its record, and is skipped if it has none."""
     passes: int = 0
     """How often a task behind it took a resource that it was short of."""
     overtakes: "tuple[TaskState, ...]" = ()

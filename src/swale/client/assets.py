@@ -1,0 +1,189 @@
+"""Which partitions of each asset are built, stale, failed or missing."""
+
+import builtins
+from collections import Counter, defaultdict
+from itertools import islice, takewhile
+from typing import Literal
+
+from swale.client.connection import Connection
+from swale.client.definitions import Definition, is_file, load
+from swale.client.freshness import Freshness
+from swale.client.views import View
+from swale.engine.blueprints import Blueprint
+from swale.engine.inputs import Inputs
+from swale.errors import UserError
+from swale.flow.status import FAILED, SKIPPED, SUCCEEDED
+from swale.periods.partitions import from_sort_key, sort_key
+from swale.store import keys
+from swale.store.ledger import decode
+from swale.store.records import GraphRecord, NodeRecord
+
+AssetState = Literal["built", "stale", "failed", "missing", "skipped"]
+STATES: tuple[AssetState, ...] = ("built", "stale", "failed", "missing", "skipped")
+
+_RECORDS = 8000
+"""About how many records are read for an answer whose range is left open."""
+_PARTITIONS = 100_000
+
+
+class AssetPartition(View, frozen=True):
+    """One partition of an asset, with the reason if it is stale or failed."""
+
+    key: str
+    state: AssetState
+    reason: str | None = None
+
+
+class AssetView(View, frozen=True):
+    """An asset over a range of partitions, oldest first."""
+
+    graph: str
+    name: str
+    node: str
+    upstreams: list[str]
+    """The assets that it is made from, as `graph.asset`."""
+    checks: list[str]
+    counts: dict[AssetState, int]
+    partitions: list[AssetPartition]
+    earlier: bool
+    """Older partitions were left out."""
+
+
+class Assets:
+    """`Client.assets`."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def list(
+        self,
+        target: Definition | None = None,
+        *,
+        first: str | None = None,
+        last: str | None = None,
+        limit: int | None = None,
+    ) -> list[AssetView]:
+        """The assets of a graph, of a file as it is now, or of every graph.
+
+        The range runs from `first`, or the graph's oldest partition, to `last`, or its newest. Without
+        `first` it is cut to the newest `limit` partitions, by default as many as can be read quickly.
+        """
+        connection = self._connection
+        if target is None:
+            records = connection.ledger.records(keys.GRAPHS, GraphRecord)
+            blueprints = [connection.blueprints[record.latest.definition] for record in records]
+        elif is_file(target):
+            blueprints = [Blueprint(load(connection, target)[0])]
+        else:
+            blueprints = [connection.blueprint(str(target))]
+        blueprints = [blueprint for blueprint in blueprints if blueprint.graph.producers]
+        freshness = Freshness(connection.ledger, connection.blueprints)
+        views = []
+        for blueprint in blueprints:
+            most = limit or max(_RECORDS // len(blueprints) // self._weight(blueprint), 1)
+            partitions, earlier = self._range(blueprint, first, last, most)
+            views += self._of_graph(blueprint, partitions, earlier, freshness)
+        return views
+
+    def _of_graph(
+        self, blueprint: Blueprint, partitions: builtins.list[str], earlier: bool, freshness: Freshness
+    ) -> builtins.list[AssetView]:
+        graph, ledger = blueprint.graph, self._connection.ledger
+        runs = ledger.runs([keys.run_path(graph.name, partition) for partition in partitions])
+        records = self._records(graph.name, partitions)
+        found: dict[str, builtins.list[AssetPartition]] = {asset: [] for asset in graph.producers}
+        for partition, seen in zip(partitions, runs, strict=True):
+            nodes = records.get(sort_key(partition), {})
+            stale = {} if seen.record is None else freshness.stale(seen.record, blueprint, nodes)
+            for asset, node in graph.producers.items():
+                checks = {name: nodes.get(name) for name in blueprint.checks.get(asset, ())}
+                found[asset].append(_judge(partition, nodes.get(node.name), checks, stale.get(node.name)))
+        views = []
+        for asset, node in graph.producers.items():
+            local = (graph.by_name[name].produces for name in node.upstreams)
+            upstreams = [f"{graph.name}.{name}" for name in local if name] + [
+                entry.key for entry in node.inputs
+            ]
+            tally = Counter(partition.state for partition in found[asset])
+            counts = {state: tally[state] for state in STATES}
+            checked_by = blueprint.checks.get(asset, [])
+            views.append(
+                AssetView(graph.name, asset, node.name, upstreams, checked_by, counts, found[asset], earlier)
+            )
+        return views
+
+    def _records(self, graph: str, partitions: builtins.list[str]) -> dict[str, dict[str, NodeRecord]]:
+        """The node records of neighbouring partitions, in one scan."""
+        found: dict[str, dict[str, NodeRecord]] = defaultdict(dict)
+        if partitions:
+            low, high = (keys.nodes(keys.run_path(graph, partitions[end])) for end in (0, -1))
+            prefix, past = keys.nodes(graph), keys.past(high)
+            rows = self._connection.ledger.rows(prefix, start=low, page=min(8 * len(partitions), 2000))
+            for key, raw in takewhile(lambda row: row[0] < past, rows):
+                partition, _, node = key[len(prefix) :].partition("/")
+                found[partition][node] = decode(key, raw, NodeRecord)
+        return found
+
+    def _range(
+        self, blueprint: Blueprint, first: str | None, last: str | None, most: int
+    ) -> tuple[builtins.list[str], bool]:
+        connection, grid, name = self._connection, blueprint.grid, blueprint.graph.name
+        latest = connection.ledger.latest_run(name)
+        if not grid.partitioned:
+            return [latest.partition if latest else "none"], False
+        known = [
+            grid.number(key) for key in (latest and latest.partition, *self._oldest(name), grid.start) if key
+        ]
+        numbers = [number for number in known if number is not None]
+        ended = (grid.number(grid.at(connection.clock.now())) or 0) - 1
+        if blueprint.graph.schedule is not None and numbers:
+            numbers.append(max(ended, min(numbers)))
+        low = grid.number(grid.key(first)) if first else min(numbers, default=None)
+        high = grid.number(grid.key(last)) if last else max(numbers, default=None)
+        if low is None or high is None:
+            return [], False
+        if first is not None and high - low >= _PARTITIONS:
+            raise UserError(
+                f"the range has {high - low + 1:,} partitions, and at most {_PARTITIONS:,} are shown"
+            )
+        cut = low if first is not None else max(low, high - most + 1)
+        return [grid.name(number) for number in range(cut, high + 1)], cut > low
+
+    def _oldest(self, graph: str) -> builtins.list[str]:
+        store = self._connection.ledger.store
+        prefixes = keys.runs(graph), keys.expired_runs(graph)
+        return [
+            from_sort_key(key[len(prefix) :]) for prefix in prefixes for key, _ in store.scan(prefix, limit=1)
+        ]
+
+    def _weight(self, blueprint: Blueprint) -> int:
+        """About how many records judging one partition reads."""
+        connection, grid = self._connection, blueprint.grid
+        weight = len(blueprint.graph.nodes) + 2
+        inputs = Inputs(connection.ledger, connection.blueprints)
+        for entry in (entry for node in blueprint.graph.nodes for entry in node.inputs):
+            producer = inputs.producer(entry.graph)
+            if producer is not None and producer.grid.partitioned and grid.partitioned:
+                span = grid.span(grid.at(connection.clock.now()), entry.first, entry.last)
+                pieces = sum(1 for _ in islice(producer.grid.covering(span), _RECORDS))
+                weight += pieces * (len(producer.graph.nodes) + 6)
+        return weight
+
+
+def _judge(
+    key: str, record: NodeRecord | None, checks: dict[str, NodeRecord | None], stale: str | None
+) -> AssetPartition:
+    if record is not None and record.state is FAILED:
+        return AssetPartition(key, "failed", record.detail)
+    if record is None or record.state not in (SUCCEEDED, SKIPPED):
+        return AssetPartition(key, "missing")
+    for name, check in checks.items():
+        if check is not None and check.state is FAILED:
+            return AssetPartition(key, "failed", f"its check `{name}` failed: {check.detail}")
+    if stale is not None:
+        return AssetPartition(key, "stale", stale)
+    return (
+        AssetPartition(key, "built")
+        if record.state is SUCCEEDED
+        else AssetPartition(key, "skipped", record.detail)
+    )

@@ -1,0 +1,95 @@
+"""What the client answers with about backfills."""
+
+from datetime import datetime
+
+from swale.client.views import View, moment
+from swale.periods.eligibility import Status, Summary
+from swale.store.interface import FORMAT
+from swale.store.orders import BackfillOptions, BackfillRecord, BackfillStatus
+
+
+class PlanView(View, frozen=True):
+    """What a backfill runs: the range from `start` up to `end`, cut into `count` partitions."""
+
+    target: str
+    working_directory: str
+    start: datetime
+    end: datetime
+    timezone: str
+    partition: str
+    count: int
+
+
+class BackfillView(View, frozen=True):
+    """A backfill, and how far its latest pass has got: `succeeded` and `failed` of the `selected`."""
+
+    version: int
+    id: str
+    graph: str
+    state: BackfillStatus
+    created_at: datetime
+    plan: PlanView
+    detached: bool
+    selected: int
+    succeeded: int
+    failed: int
+    started_at: datetime | None
+    ended_at: datetime | None
+    error: str | None
+
+
+class PartitionView(View, frozen=True):
+    """One partition of a backfill."""
+
+    key: str
+    start: datetime
+    end: datetime
+    status: Status
+    error: str | None
+
+
+class PageView(View, frozen=True):
+    """Which partitions are listed. A limit of 0 is all."""
+
+    offset: int
+    limit: int
+
+
+class BackfillReport(View, frozen=True):
+    """A backfill with the counts of its whole plan, and one page of its partitions."""
+
+    backfill: BackfillView
+    options: BackfillOptions
+    summary: Summary
+    page: PageView
+    has_more: bool
+    partitions: list[PartitionView]
+
+    @property
+    def ok(self) -> bool:
+        """Whether no partition in the range is failed, and every one that was selected has succeeded."""
+        return self.backfill.state == "complete" and not self.summary.failed
+
+
+def backfill_view(record: BackfillRecord, alive: bool) -> BackfillView:
+    """`alive` says whether its executor is."""
+    plan, place = record.plan, record.version.place
+    target = place.file if record.from_file and place.file else record.graph
+    state = record.state
+    if state == "active" and not alive:
+        state = "queued" if record.detached else "interrupted"
+    return BackfillView(
+        FORMAT,
+        record.id,
+        record.graph,
+        state,
+        moment(record.created_at),
+        PlanView(target, place.workdir, plan.start, plan.end, plan.timezone, plan.partition, plan.count),
+        record.detached,
+        record.selected,
+        record.succeeded,
+        record.failed,
+        moment(record.started_at),
+        moment(record.ended_at),
+        record.error,
+    )

@@ -1,0 +1,292 @@
+"""Planning, running and reading backfills."""
+
+import builtins
+from collections.abc import Iterable, Mapping
+from itertools import islice
+
+import msgspec
+from msgspec.structs import replace
+
+from swale.client.backfill_views import BackfillReport, BackfillView, PageView, PartitionView, backfill_view
+from swale.client.connection import Connection, is_key_part
+from swale.client.definitions import Definition, check_same_project, is_file, load
+from swale.client.requests import Requests, Ticket, published
+from swale.definition.graph import Graph
+from swale.definition.params import bind_params
+from swale.engine.backfill_pass import needs_own_past
+from swale.engine.backfill_progress import Eligibility, partition_status
+from swale.engine.backfills import BackfillOrder, cancelled, check_unowned
+from swale.engine.blueprints import Blueprint
+from swale.engine.events import Listener
+from swale.engine.inputs import Inputs
+from swale.engine.introductions import introduce
+from swale.engine.options import Options
+from swale.engine.selection import check_selection
+from swale.errors import NotFound, Refused, UserError
+from swale.periods.eligibility import Status, Summary, eligible
+from swale.periods.plans import Plan, plan_clipped, plan_on_grid
+from swale.store import keys
+from swale.store.interface import Batch
+from swale.store.ledger import Ledger
+from swale.store.orders import BackfillOptions, BackfillRecord, CancelBackfill
+from swale.store.records import RunRecord, Version
+from swale.store.writing import put_backfill, put_definition
+
+_LISTED = 1_000_000
+
+
+class Prepared(msgspec.Struct, frozen=True):
+    """A pass that is ready to be previewed, run or detached. `notes` say what was adjusted."""
+
+    record: BackfillRecord
+    graph: Graph
+    notes: list[str]
+
+
+class Backfills:
+    """`Client.backfills`. `plan` and `resume` store nothing; `run` and `detach` take what they give."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def plan(
+        self,
+        target: Definition,
+        start: str,
+        end: str,
+        options: BackfillOptions | None = None,
+        *,
+        params: Mapping[str, object] | None = None,
+        select: Iterable[str] = (),
+        partition: str | None = None,
+        timezone: str | None = None,
+    ) -> Prepared:
+        """A new backfill of a file or a published graph. `partition` cuts an unpartitioned one's range."""
+        connection, from_file = self._connection, is_file(target)
+        graph, version = load(connection, target) if from_file else self._published(str(target))
+        blueprint, now = Blueprint(graph), connection.clock.now()
+        notes: list[str] = []
+        if not blueprint.grid.partitioned:
+            plan = plan_clipped(partition or "daily", timezone or graph.timezone, start, end)
+        elif (partition or graph.partition, timezone or graph.timezone) != (graph.partition, graph.timezone):
+            raise UserError(
+                f"graph `{graph.name}` has its own {graph.partition} partitions in {graph.timezone}: "
+                "--partition and --timezone are for a graph without any"
+            )
+        else:
+            plan, notes = plan_on_grid(blueprint.grid, start, end, now)
+        name, options = connection.ids.new(), _checked(options)
+        record = BackfillRecord(name, graph.name, plan, version, now, options, name, from_file=from_file)
+        chosen = check_selection(blueprint.tasks, select)
+        return _prepared(
+            replace(record, params=bind_params(graph, params or {}), select=chosen), graph, notes
+        )
+
+    def resume(self, backfill: str, options: BackfillOptions | None = None) -> Prepared:
+        """Another pass over a backfill, with its definition as it is now.
+
+        An unfinished pass of `all` or `stale` goes on, unless `options` ask for another mode.
+        """
+        connection, old, options = self._connection, self._record(backfill), _checked(options)
+        file = old.version.place.file
+        if not old.from_file:
+            graph, version = self._published(old.graph)
+        elif file is None:
+            graph, version = connection.blueprints[old.version.definition].graph, old.version
+        else:
+            graph, version = load(connection, file)
+            place, was = version.place, old.version.place
+            workdir, python = (
+                place.workdir if graph.workdir else was.workdir,
+                place.python if graph.python else was.python,
+            )
+            version = Version(graph.hash, replace(place, workdir=workdir, python=python))
+        if graph.name != old.graph or not _fits(old.plan, graph):
+            raise Refused(
+                f"the graph's name or partitions have changed since backfill {backfill}: start a new one"
+            )
+        mode = old.options.rerun
+        goes_on = old.state != "complete" and mode in ("all", "stale") and options.rerun in (None, mode)
+        record = BackfillRecord(
+            old.id,
+            old.graph,
+            old.plan,
+            version,
+            old.created_at,
+            replace(options, rerun=mode) if goes_on else options,
+            old.pass_id if goes_on else connection.ids.new(),
+            old.params,
+            old.select,
+            from_file=old.from_file,
+        )
+        return _prepared(record, graph, [])
+
+    def preview(self, prepared: Prepared, *, offset: int = 0, limit: int = 1000) -> BackfillReport:
+        """What a pass would find. It writes nothing, and needs no store."""
+        try:
+            ledger = self._connection.ledger
+        except NotFound:
+            ledger = None
+        return self._report(ledger, prepared.record, Blueprint(prepared.graph), offset, limit, judge=True)
+
+    def run(self, prepared: Prepared, *, concurrency: int = 4, listener: Listener | None = None) -> str:
+        """Make the pass in this process, until it ends or a signal comes. Returns the backfill's id."""
+        from swale.client.foreground import serve
+        from swale.engine.roles import backfill_chores
+
+        order = BackfillOrder(self._counted(prepared))
+        serve(
+            self._connection,
+            Options("backfill", concurrency),
+            backfill_chores(prepared.graph, order),
+            listener,
+        )
+        if order.error is not None:
+            raise order.error
+        return order.record.id
+
+    def detach(self, prepared: Prepared) -> str:
+        """Leave the pass to a daemon. Returns the backfill's id."""
+        connection, record = self._connection, replace(self._counted(prepared), detached=True)
+
+        def decide(batch: Batch) -> None:
+            old = connection.ledger.backfill(record.id).expect(batch)
+            if old is not None:
+                check_unowned(connection.ledger, old)
+            put_definition(batch, prepared.graph)
+            introduce(batch, connection.ledger, record.graph, record.version)
+            put_backfill(batch, old, record)
+
+        connection.commit(decide)
+        return record.id
+
+    def get(self, backfill: str, *, offset: int = 0, limit: int = 1000) -> BackfillReport:
+        """A backfill with its counts and one page of its partitions."""
+        connection, record = self._connection, self._record(backfill)
+        blueprint = connection.blueprints[record.version.definition]
+        return self._report(connection.ledger, record, blueprint, offset, limit, judge=False)
+
+    def list(self, *, limit: int = 20, before: str | None = None) -> list[BackfillView]:
+        """The newest backfills, or those older than the id `before`, newest first."""
+        ledger = self._connection.ledger
+        start = None if before is None else keys.BACKFILLS + self._record(before).id
+        found = ledger.records(
+            keys.BACKFILLS, BackfillRecord, start=start, reverse=True, page=min(limit, 1000) + 1
+        )
+        records = builtins.list(islice((record for record in found if record.id != before), limit))
+        alive = {engine.id for engine in ledger.engines()}
+        return [backfill_view(record, record.owner in alive) for record in records]
+
+    def cancel(self, backfill: str) -> Ticket | None:
+        """Cancel a backfill. One that has an executor is cancelled by a request, which is returned."""
+        connection = self._connection
+        self._record(backfill)
+
+        def decide(batch: Batch) -> BackfillRecord | None:
+            record = connection.ledger.backfill(backfill).expect(batch)
+            if record is not None and connection.ledger.is_alive(record.owner):
+                return record
+            put_backfill(batch, record, cancelled(backfill, record, connection.clock.now()))
+            return None
+
+        owned = connection.commit(decide)
+        if owned is None:
+            return None
+        return Requests(connection).submit(CancelBackfill(backfill), owned.graph, (), owned.owner)
+
+    def _counted(self, prepared: Prepared) -> BackfillRecord:
+        """The record, with the number of partitions that its pass sets out to run."""
+        record, ledger = prepared.record, self._connection.open(create=True)
+        if record.from_file and record.options.rerun is None:
+            check_same_project(ledger.graph(record.graph).record, prepared.graph)
+        summary = self._summary(ledger, record, self._connection.blueprints.keep(prepared.graph), judge=True)
+        return replace(record, selected=summary.total - summary.skipped)
+
+    def _summary(
+        self, ledger: Ledger | None, record: BackfillRecord, blueprint: Blueprint, *, judge: bool
+    ) -> Summary:
+        total, mode = record.plan.count, record.options.rerun
+        if ledger is None:
+            runs = mode != "stale" and eligible(Status.QUEUED, mode)
+            return Summary(total=total, queued=total, skipped=0 if runs else total)
+        eligibility = Eligibility(ledger, Inputs(ledger, self._connection.blueprints), record, blueprint)
+        return eligibility.summary({engine.id for engine in ledger.engines()}, judge=judge)
+
+    def _report(
+        self,
+        ledger: Ledger | None,
+        record: BackfillRecord,
+        blueprint: Blueprint,
+        offset: int,
+        limit: int,
+        *,
+        judge: bool,
+    ) -> BackfillReport:
+        plan = record.plan
+        if min(offset, limit) < 0 or min(limit or plan.count, plan.count - offset) > _LISTED:
+            raise UserError(
+                f"--offset and --limit cannot be negative, and at most {_LISTED:,} partitions are listed"
+            )
+        page = builtins.list(islice(plan.slices(record.options.reverse, offset), min(limit, _LISTED) or None))
+        runs: builtins.list[RunRecord | None] = [None] * len(page)
+        alive: set[str] = set()
+        if ledger is not None:
+            runs = [
+                seen.record
+                for seen in ledger.runs([keys.run_path(record.graph, piece.key) for piece in page])
+            ]
+            alive = {engine.id for engine in ledger.engines()}
+        partitions = [
+            PartitionView(
+                piece.key, piece.start, piece.end, partition_status(run, record, alive), _error(run)
+            )
+            for piece, run in zip(page, runs, strict=True)
+        ]
+        return BackfillReport(
+            backfill_view(record, record.owner in alive),
+            record.options,
+            self._summary(ledger, record, blueprint, judge=judge),
+            PageView(offset, limit),
+            limit > 0 and offset + limit < plan.count,
+            partitions,
+        )
+
+    def _record(self, backfill: str) -> BackfillRecord:
+        record = self._connection.ledger.backfill(backfill).record if is_key_part(backfill) else None
+        if record is None:
+            raise NotFound(f"backfill `{backfill}` does not exist: `swale backfills` lists those that do")
+        return record
+
+    def _published(self, name: str) -> tuple[Graph, Version]:
+        version = published(self._connection.graph(name))
+        return self._connection.blueprints[version.definition].graph, version
+
+
+def _checked(options: BackfillOptions | None) -> BackfillOptions:
+    try:
+        options = msgspec.convert(msgspec.to_builtins(options or BackfillOptions()), BackfillOptions)
+    except msgspec.ValidationError as error:
+        raise UserError(f"the backfill's options are not valid: {error}") from None
+    if (
+        options.max_parallel < 1
+        or options.retries < 0
+        or (options.workers is not None and options.workers < 1)
+    ):
+        raise UserError("--max-parallel and --workers must be at least 1, and --retries at least 0")
+    return options
+
+
+def _prepared(record: BackfillRecord, graph: Graph, notes: list[str]) -> Prepared:
+    if record.options.reverse and needs_own_past(graph):
+        notes = [*notes, "each partition needs earlier ones, so they run oldest first despite --reverse"]
+    return Prepared(record, graph, notes)
+
+
+def _fits(plan: Plan, graph: Graph) -> bool:
+    if plan.clipped:
+        return graph.partition == "none"
+    return (plan.partition, plan.timezone) == (graph.partition, graph.timezone)
+
+
+def _error(run: RunRecord | None) -> str | None:
+    return ": ".join(filter(None, run.failure)) if run and run.failure and run.settled is not None else None

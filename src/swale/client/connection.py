@@ -1,0 +1,147 @@
+"""A client's way to its store, and from the names that users type to records."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from swale.engine.blueprints import Blueprint, Blueprints
+from swale.engine.ids import Ids
+from swale.errors import NotFound, UserError, did_you_mean
+from swale.flow import Clock
+from swale.store import keys
+from swale.store.interface import Batch, Conflict, Store
+from swale.store.ledger import Ledger
+from swale.store.opening import open_store
+from swale.store.records import GraphRecord, RunRecord
+
+if TYPE_CHECKING:
+    from swale.operators.registry import OperatorSet
+
+T = TypeVar("T")
+StoreLocation = str | os.PathLike[str] | Store | None
+
+
+class Connection:
+    """The store is opened when it is first needed, and created only by what stores a definition."""
+
+    def __init__(
+        self, store: StoreLocation, operators: "OperatorSet | None", clock: Clock, ids: Ids | None
+    ) -> None:
+        self._location = store
+        self._operators = operators
+        self._ledger: Ledger | None = None
+        self._lock = threading.Lock()
+        self.clock = clock
+        self.ids = ids or Ids(clock)
+
+    def open(self, *, create: bool = False) -> Ledger:
+        """The store's records."""
+        with self._lock:
+            if self._ledger is None:
+                where = self._location
+                self._ledger = Ledger(where if isinstance(where, Store) else open_store(where, create=create))
+            return self._ledger
+
+    @property
+    def ledger(self) -> Ledger:
+        """The records of a store that exists."""
+        return self._ledger or self.open()
+
+    @cached_property
+    def blueprints(self) -> Blueprints:
+        """The store's definitions."""
+        return Blueprints(self.ledger)
+
+    @cached_property
+    def operators(self) -> "OperatorSet":
+        """The operators that definitions may use."""
+        from swale.operators.registry import OperatorSet
+
+        return self._operators or OperatorSet.builtin()
+
+    def close(self) -> None:
+        """Close the store, if it was opened here."""
+        with self._lock:
+            ledger, self._ledger = self._ledger, None
+            self.__dict__.pop("blueprints", None)
+        if ledger is not None and ledger.store is not self._location:
+            ledger.store.close()
+
+    def commit(self, decide: Callable[[Batch], T]) -> T:
+        """Commit what `decide` puts in a batch. If something that it read has changed, it decides again."""
+        while True:
+            batch = Batch(signal=True)
+            result = decide(batch)
+            try:
+                if batch.writes:
+                    self.ledger.store.commit(batch)
+            except Conflict:
+                continue
+            return result
+
+    def polls(self, timeout: float | None = None) -> Iterator[None]:
+        """Moments at which to look at the store: at once, then less and less often."""
+        began = time.monotonic()
+        while True:
+            yield
+            waited = time.monotonic() - began
+            if timeout is not None and waited >= timeout:
+                return
+            time.sleep(min(0.005 + waited / 10, 0.2))
+
+    def graph(self, name: str) -> GraphRecord:
+        """A graph that has been published or run."""
+        record = self.ledger.graph(name).record if is_key_part(name) else None
+        if record is None:
+            known = (key.removeprefix(keys.GRAPHS) for key, _ in self.ledger.rows(keys.GRAPHS))
+            raise NotFound(
+                f"graph `{name}` is not published and does not have a graph run{did_you_mean(name, known)}"
+            )
+        return record
+
+    def blueprint(self, name: str) -> Blueprint:
+        """A graph's latest definition."""
+        return self.blueprints[self.graph(name).latest.definition]
+
+    def partition(self, graph: str, text: str) -> str:
+        """The key that a user means: one in any spelling, or `latest`."""
+        if is_key_part(text) and is_key_part(graph) and self.ledger.run(keys.run_path(graph, text)).record:
+            return text
+        blueprint = self.blueprint(graph)
+        if text != "latest":
+            return blueprint.grid.key(text)
+        latest = self.ledger.latest_run(graph)
+        if latest is None:
+            raise NotFound(f"graph `{graph}` does not have a graph run")
+        return latest.partition
+
+    def run(self, graph: str, partition: str) -> RunRecord:
+        """A run, or what retention has left of it."""
+        self.graph(graph)
+        missing = f"graph `{graph}` does not have a run for partition `{partition}`"
+        try:
+            record = self.ledger.run(keys.run_path(graph, self.partition(graph, partition))).record
+        except NotFound:
+            raise
+        except UserError as error:
+            raise NotFound(f"{missing}: {error}") from None
+        if record is None:
+            raise NotFound(missing)
+        return record
+
+
+def is_key_part(text: str) -> bool:
+    """Whether the text could name a graph, a partition, a node or an id."""
+    return 0 < len(text) <= 200 and text.isascii() and text.replace("_", "a").isalnum()
+
+
+def check_node(blueprint: Blueprint, name: str) -> None:
+    """Refuse a name that is no node of the graph."""
+    graph = blueprint.graph
+    if name not in graph.by_name:
+        raise NotFound(
+            f"graph `{graph.name}` does not have a node `{name}`{did_you_mean(name, graph.by_name)}"
+        )

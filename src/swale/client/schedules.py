@@ -1,0 +1,312 @@
+"""Stored schedules."""
+
+import builtins
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from itertools import islice
+from typing import Any, Literal, TypedDict, Unpack
+
+import msgspec
+from msgspec.structs import replace
+
+from swale.client.connection import Connection, is_key_part
+from swale.client.requests import Requests, Ticket, published
+from swale.client.views import Page, View, moment, paged
+from swale.definition.graph import CatchupPolicy, Overlap
+from swale.definition.params import bind_params
+from swale.engine import schedules
+from swale.errors import NotFound, Refused, UserError
+from swale.periods.catchup import FiringPlan
+from swale.periods.cron import firing_partition
+from swale.periods.partitions import time_key
+from swale.store import keys
+from swale.store.interface import Batch
+from swale.store.orders import MissRecord, ScheduleRecord, Start
+from swale.store.writing import put_schedule
+
+
+class Settings(TypedDict, total=False):
+    """What can be set on a schedule. None clears a limit, and a key that is left out is left alone."""
+
+    timezone: str
+    params: Mapping[str, object]
+    priority: int
+    catchup_policy: CatchupPolicy
+    catchup_max: int | None
+    catchup_window: float | None
+    overlap: Overlap
+
+
+class ScheduleView(View, frozen=True):
+    """A schedule. That of a definition has its graph's name for an id."""
+
+    id: str
+    graph: str
+    cron: str
+    state: Literal["active", "paused", "disabled"]
+    source: str
+    timezone: str
+    params: dict[str, Any]
+    priority: int
+    catchup_policy: CatchupPolicy
+    catchup_max: int | None
+    catchup_window: float | None
+    overlap: Overlap
+    next_trigger_at: datetime | None
+    last_triggered_at: datetime | None
+    disabled_at: datetime | None
+    last_error: str | None
+    created_at: datetime
+    updated_at: datetime
+
+
+class MissView(View, frozen=True):
+    """Occurrences that made no run, and the partitions that they would have run."""
+
+    graph: str
+    schedule: str
+    reason: str
+    count: int
+    first: datetime
+    last: datetime
+    first_partition: str
+    last_partition: str
+
+
+class Occurrence(View, frozen=True):
+    """A time at which a schedule fires, and the partition that it runs then."""
+
+    at: datetime
+    partition: str
+
+
+class FiringView(View, frozen=True):
+    """What `fire_due` did."""
+
+    schedule: ScheduleView
+    created: list[Occurrence]
+    existing: list[Occurrence]
+    overlapped: list[datetime]
+    misses: list[MissView]
+
+
+class Schedules:
+    """`Client.schedules`."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def create(self, graph: str, cron: str, **settings: Unpack[Settings]) -> ScheduleView:
+        """Add a schedule to a published graph. It fires from now on, by default in the graph's zone."""
+        connection = self._connection
+        now, zone = connection.clock.now(), connection.blueprint(graph).graph.timezone
+        blank = ScheduleRecord(connection.ids.new(), graph, cron, now, now, timezone=zone)
+        schedule = self._with(blank, settings)
+        schedule = replace(schedule, next_trigger_at=schedules.cron_of(schedule).after(now))
+
+        def decide(batch: Batch) -> None:
+            published(connection.ledger.graph(graph).expect(batch) or connection.graph(graph))
+            put_schedule(batch, None, schedule)
+
+        connection.commit(decide)
+        return _view(schedule)
+
+    def find(self, schedule: str) -> ScheduleView | None:
+        """The schedule of that id, if there is one."""
+        record = self._connection.ledger.schedule(schedule).record if is_key_part(schedule) else None
+        return None if record is None else _view(record)
+
+    def get(self, schedule: str) -> ScheduleView:
+        """The schedule of that id."""
+        return _view(self._record(schedule, Batch()))
+
+    def list(self, page: int = 1, per_page: int = 20, *, graph: str | None = None) -> Page[ScheduleView]:
+        """The schedules, or those of one graph, newest first."""
+        if graph is not None:
+            self._connection.graph(graph)
+        records = self._connection.ledger.records(keys.SCHEDULES, ScheduleRecord)
+        wanted = [record for record in records if graph in (None, record.graph)]
+        found = paged(
+            sorted(wanted, key=lambda each: (each.created_at, each.id), reverse=True), page, per_page
+        )
+        return Page([_view(record) for record in found.items], found.total, found.page, found.per_page)
+
+    def update(self, schedule: str, cron: str | None = None, **settings: Unpack[Settings]) -> ScheduleView:
+        """Change what is given. What a definition declares is set again when that is next published."""
+
+        def change(old: ScheduleRecord, batch: Batch, now: float) -> ScheduleRecord:
+            new = self._with(old if cron is None else replace(old, cron=cron), settings)
+            return replace(schedules.retimed(old, new, now), updated_at=now)
+
+        return self._change(schedule, change)
+
+    def pause(self, schedule: str) -> ScheduleView:
+        """Fire no more until it is resumed. Its runs go on."""
+        return self._change(
+            schedule, lambda old, _, now: replace(old, disabled_at=old.disabled_at or now, updated_at=now)
+        )
+
+    def resume(self, schedule: str) -> ScheduleView:
+        """Fire again from now on. What it passed meanwhile is stored as missed, and is not caught up."""
+
+        def change(old: ScheduleRecord, batch: Batch, now: float) -> ScheduleRecord:
+            if old.disabled_at is None:
+                return old
+            return schedules.resumed(batch, old, self._connection.blueprint(old.graph).grid, now)
+
+        return self._change(schedule, change)
+
+    def delete(self, schedule: str) -> None:
+        """Delete a schedule that no definition declares."""
+
+        def decide(batch: Batch) -> None:
+            old = self._record(schedule, batch)
+            if old.source == "definition":
+                raise Refused(
+                    f"schedule `{schedule}` is declared in its graph's file: "
+                    "remove it there and publish, or pause it"
+                )
+            put_schedule(batch, old, None)
+
+        self._connection.commit(decide)
+
+    def trigger(self, schedule: str) -> Ticket:
+        """Ask for the run of its latest past occurrence; on an unpartitioned graph, for one keyed by now."""
+        connection, record = self._connection, self._record(schedule, Batch())
+        grid = connection.blueprints[published(connection.graph(record.graph)).definition].grid
+        now, times = connection.clock.now(), schedules.cron_of(record)
+        partition = time_key(now)
+        if grid.partitioned:
+            partition = grid.key(firing_partition(times, grid, times.before(int(now) + 1) or now)[0])
+        request = Start(record.graph, (partition,), schedule=record.id)
+        return Requests(connection).submit(request, record.graph, request.partitions)
+
+    def upcoming(self, schedule: str, count: int = 5) -> builtins.list[Occurrence]:
+        """Its coming firings."""
+        record = self._record(schedule, Batch())
+        times, grid = schedules.cron_of(record), self._connection.blueprint(record.graph).grid
+        coming = times.upcoming(self._connection.clock.now(), count)
+        return [Occurrence(moment(at), firing_partition(times, grid, at)[0]) for at in coming]
+
+    def misses(self, graph: str, *, limit: int = 20, found: bool = False) -> builtins.list[MissView]:
+        """A graph's missed occurrences, newest first; with `found`, also those that found their run."""
+        self._connection.graph(graph)
+        records = self._connection.ledger.records(keys.misses(graph), MissRecord, reverse=True, page=100)
+        wanted = (
+            miss for miss in islice(records, max(limit, 1000)) if found or miss.reason != schedules.FOUND
+        )
+        return [_miss_view(miss) for miss in islice(wanted, limit)]
+
+    def list_due(self) -> builtins.list[ScheduleView]:
+        """The active schedules whose next time has come, earliest first. It changes nothing."""
+        ledger, last = (
+            self._connection.ledger,
+            keys.past(keys.DUE + keys.moment(self._connection.clock.now())),
+        )
+        due = [name.decode() for _, name in ledger.rows(keys.DUE, start=last, reverse=True)]
+        return [
+            _view(each)
+            for each in ledger.get_many([keys.SCHEDULES + name for name in due[::-1]], ScheduleRecord)
+        ]
+
+    def fire_due(self, schedule: str, due: datetime, plan: FiringPlan | None = None) -> FiringView | None:
+        """Fire a schedule in one commit, as a daemon does, by default with the plan that its policy gives.
+
+        None if it is no longer due at `due`: it has fired since, or was paused, changed or deleted.
+        """
+        connection = self._connection
+
+        def decide(batch: Batch) -> FiringView | None:
+            ledger, now = connection.ledger, connection.clock.now()
+            record = ledger.schedule(schedule).expect(batch) if is_key_part(schedule) else None
+            if record is None or record.disabled_at is not None or moment(record.next_trigger_at) != due:
+                return None
+            version = published(connection.graph(record.graph))
+            blueprint, wanted = connection.blueprints[version.definition], plan or schedules.plan(record, now)
+            firing = schedules.fire(batch, ledger, connection.ids, now, record, blueprint, version, wanted)
+            created, existing = (
+                [
+                    Occurrence(moment(run.occurrence), run.partition)
+                    for run in firing.runs
+                    if run.created is made
+                ]
+                for made in (True, False)
+            )
+            overlapped, misses = [moment(at) for at in firing.overlapped], map(_miss_view, firing.misses)
+            return FiringView(_view(firing.schedule), created, existing, overlapped, list(misses))
+
+        return connection.commit(decide)
+
+    def _record(self, schedule: str, batch: Batch) -> ScheduleRecord:
+        ledger = self._connection.ledger
+        record = ledger.schedule(schedule).expect(batch) if is_key_part(schedule) else None
+        if record is not None:
+            return record
+        graph = ledger.graph(schedule).record if is_key_part(schedule) else None
+        if graph is not None and graph.published is not None and graph.published != graph.adopted:
+            raise NotFound(f"graph `{schedule}` has no schedule until a daemon has adopted it")
+        raise NotFound(f"schedule `{schedule}` does not exist: `swale schedule list` shows those that do")
+
+    def _change(
+        self, schedule: str, change: Callable[[ScheduleRecord, Batch, float], ScheduleRecord]
+    ) -> ScheduleView:
+        def decide(batch: Batch) -> ScheduleView:
+            old = self._record(schedule, batch)
+            new = change(old, batch, self._connection.clock.now())
+            put_schedule(batch, old, new)
+            return _view(new)
+
+        return self._connection.commit(decide)
+
+    def _with(self, schedule: ScheduleRecord, settings: Settings) -> ScheduleRecord:
+        given: dict[str, Any] = dict(settings)
+        if unknown := given.keys() - Settings.__annotations__.keys():
+            raise UserError(f"a schedule has no setting `{min(unknown)}`")
+        if "params" in given:
+            given["params"] = bind_params(self._connection.blueprint(schedule.graph).graph, given["params"])
+        try:
+            schedule = msgspec.convert(msgspec.to_builtins(schedule) | given, ScheduleRecord)
+        except msgspec.ValidationError as error:
+            raise UserError(f"the schedule is not valid: {error}") from None
+        schedules.check_schedule(schedule)
+        return schedule
+
+
+def _view(record: ScheduleRecord) -> ScheduleView:
+    state: Literal["active", "paused", "disabled"] = "active"
+    if record.disabled_at is not None:
+        state = "paused" if record.last_error is None else "disabled"
+    return ScheduleView(
+        record.id,
+        record.graph,
+        record.cron,
+        state,
+        record.source,
+        record.timezone,
+        record.params,
+        record.priority,
+        record.catchup_policy,
+        record.catchup_max,
+        record.catchup_window,
+        record.overlap,
+        moment(record.next_trigger_at),
+        moment(record.last_triggered_at),
+        moment(record.disabled_at),
+        record.last_error,
+        moment(record.created_at),
+        moment(record.updated_at),
+    )
+
+
+def _miss_view(miss: MissRecord) -> MissView:
+    first, last = moment(miss.first), moment(miss.last)
+    return MissView(
+        miss.graph,
+        miss.schedule,
+        miss.reason,
+        miss.count,
+        first,
+        last,
+        miss.first_partition,
+        miss.last_partition,
+    )

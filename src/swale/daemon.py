@@ -1,0 +1,87 @@
+"""The daemon, for a program that embeds one."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import msgspec
+
+from swale.client.connection import Connection, StoreLocation
+from swale.engine.events import Listener
+from swale.engine.local import LocalExecutor
+from swale.engine.loop import Service
+from swale.engine.options import DEFAULT_POOL, Options
+from swale.engine.roles import daemon_chores
+from swale.errors import UserError
+from swale.flow import SystemClock
+from swale.operators.registry import OperatorSet
+
+_DEFAULTS = Options()
+
+
+class Health(msgspec.Struct, frozen=True):
+    """Whether a daemon can do its work. One that stands by for another writer is healthy."""
+
+    healthy: bool
+    standby: bool
+    problem: str | None
+
+
+class Daemon:
+    """Runs the published graphs of a store: it fires schedules, applies requests and runs what is ready.
+
+    `pools` gives the size of each named pool that it serves. Durations are in seconds, and a `retention`
+    of None keeps everything.
+    """
+
+    def __init__(
+        self,
+        store: StoreLocation = None,
+        *,
+        pools: Mapping[str, int] | None = None,
+        concurrency: int = _DEFAULTS.concurrency,
+        sync_interval: float = _DEFAULTS.sync_interval,
+        retention: float | None = _DEFAULTS.retention,
+        grace: float = 20.0,
+        operators: OperatorSet | None = None,
+        listener: Listener | None = None,
+    ) -> None:
+        named = dict(pools or {})
+        concurrency = named.pop(DEFAULT_POOL, concurrency)
+        if min([concurrency, *named.values()]) < 1:
+            raise UserError("the concurrency and each pool's size must be at least 1")
+        connection = self._connection = Connection(store, operators, SystemClock(), None)
+        ledger = connection.open(create=True)
+        self.store = ledger.store
+        """The open store, which a `Client` in the same process can share."""
+        self._service = Service(
+            ledger,
+            connection.blueprints,
+            Options("daemon", concurrency, named, sync_interval, retention, grace),
+            daemon_chores(connection.operators),
+            partial(LocalExecutor, ledger.store, operators=connection.operators),
+            listener,
+        )
+
+    def run(self) -> None:
+        """Work until `stop` is called or, in the main thread, SIGINT or SIGTERM comes."""
+        try:
+            self._service.run()
+        finally:
+            self._connection.close()
+
+    async def serve(self) -> None:
+        """The same on the running loop, without handling signals."""
+        try:
+            await self._service.serve()
+        finally:
+            self._connection.close()
+
+    def stop(self) -> None:
+        """Start nothing new, give running attempts the grace period, and interrupt the rest."""
+        self._service.stop()
+
+    @property
+    def health(self) -> Health:
+        """How it is doing."""
+        service = self._service
+        return Health(service.problem is None, service.standby, service.problem)

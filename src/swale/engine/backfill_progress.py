@@ -1,0 +1,105 @@
+"""How far a backfill has got. Its partitions are the graph's ordinary runs, so that is read from them."""
+
+import heapq
+from collections import Counter
+from collections.abc import Container, Iterator
+from functools import partial
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from swale.engine.blueprints import Blueprint
+from swale.engine.inputs import Inputs
+from swale.engine.run import run_params
+from swale.engine.selection import selected
+from swale.engine.staleness import stale_nodes
+from swale.flow.status import CANCELLED, FAILED
+from swale.periods.eligibility import Status, Summary, eligible
+from swale.periods.partitions import sort_key
+from swale.store import keys
+from swale.store.ledger import Ledger, decode
+from swale.store.orders import BackfillRecord
+from swale.store.records import RunRecord, RunStatus
+
+_SETTLED = {RunStatus.FAILED: Status.FAILED, RunStatus.CANCELLED: Status.CANCELLED}
+
+
+def existing_runs(ledger: Ledger, backfill: BackfillRecord, *, reverse: bool = False) -> Iterator[RunRecord]:
+    """The runs of the plan's partitions, in order. The cost is theirs, whatever the size of the plan."""
+    plan = backfill.plan
+    low, high = sort_key(plan.slice(0).key), sort_key(plan.slice(-1).key)
+
+    def under(prefix: str) -> Iterator[tuple[str, RunRecord]]:
+        rows = ledger.rows(prefix, start=prefix + (high if reverse else low), reverse=reverse, page=500)
+        for key, raw in takewhile(lambda row: low <= row[0][len(prefix) :] <= high, rows):
+            yield key[len(prefix) :], decode(key, raw, RunRecord)
+
+    both = under(keys.runs(backfill.graph)), under(keys.expired_runs(backfill.graph))
+    for _, run in heapq.merge(*both, key=lambda pair: pair[0], reverse=reverse):
+        if plan.index(run.partition) is not None:
+            yield run
+
+
+def partition_status(run: RunRecord | None, backfill: BackfillRecord, alive: Container[str]) -> Status:
+    """A run that was interrupted counts as cancelled, and one that lacks nodes that are wanted as queued."""
+    if run is None:
+        return Status.QUEUED
+    if run.settled is None:
+        if run.owner in alive:
+            return Status.RUNNING
+        return Status.QUEUED if run.state is RunStatus.QUEUED or run.for_daemon else Status.CANCELLED
+    if run.state is RunStatus.COMPLETE:
+        return Status.QUEUED if run.partial and run.select != backfill.select else Status.SUCCEEDED
+    return _SETTLED[run.state]
+
+
+class Eligibility:
+    """Which partitions a pass runs."""
+
+    def __init__(
+        self, ledger: Ledger, inputs: Inputs, backfill: BackfillRecord, blueprint: Blueprint
+    ) -> None:
+        self._ledger = ledger
+        self._inputs = inputs
+        self._backfill = backfill
+        self._blueprint = blueprint
+        self._wanted = (
+            selected(blueprint.tasks, backfill.select) if backfill.select else blueprint.graph.by_name.keys()
+        )
+
+    def __call__(self, run: RunRecord | None, status: Status) -> bool:
+        mode = self._backfill.options.rerun
+        if mode == "stale":
+            return run is not None and (run.settled is None or self._is_stale(run))
+        if mode == "all" and run is not None and run.backfill_pass == self._backfill.pass_id:
+            return status is not Status.SUCCEEDED
+        return eligible(status, mode)
+
+    def summary(self, alive: Container[str], *, judge: bool) -> Summary:
+        """The counts of the whole plan. With `judge`, `skipped` is what a pass from now would leave alone."""
+        backfill, total = self._backfill, self._backfill.plan.count
+        counts: Counter[str] = Counter()
+        chosen = 0
+        for run in existing_runs(self._ledger, backfill):
+            status = partition_status(run, backfill, alive)
+            counts[status] += 1
+            chosen += judge and self(run, status)
+        absent = total - counts.total()
+        counts[Status.QUEUED] += absent
+        chosen = chosen + absent * self(None, Status.QUEUED) if judge else backfill.selected
+        return Summary(total=total, skipped=max(total - chosen, 0), **counts)
+
+    def _is_stale(self, run: RunRecord) -> bool:
+        """Whether a wanted node is stale, is new, or failed in making a result again."""
+        blueprint = self._blueprint
+        records = self._ledger.nodes(keys.run_path(run.graph, run.partition))
+        params = run_params(replace(run, params=run.params | self._backfill.params), blueprint)
+        stale = stale_nodes(blueprint, params, records, partial(self._inputs.changed, run, blueprint))
+        whole = run.state is RunStatus.COMPLETE and not run.partial
+        return any(
+            whole
+            if record is None
+            else name in stale or (record.state in (FAILED, CANCELLED) and record.made)
+            for name in self._wanted
+            for record in [records.get(name)]
+        )

@@ -1,0 +1,318 @@
+"""Driving an engine in real time: the event loop, its lease, signals, and a store that is slow or away."""
+
+import asyncio
+import os
+import signal
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+import uvloop
+
+from swale.engine.blueprints import Blueprints
+from swale.engine.core import Chores, Engine
+from swale.engine.events import Listener
+from swale.engine.executor import Executor
+from swale.engine.ids import Ids
+from swale.engine.journal import Revoked
+from swale.engine.options import Options
+from swale.engine.turn import Turn
+from swale.engine.world import NEVER, World, log
+from swale.errors import Refused, StoreError
+from swale.flow import SystemClock
+from swale.store.interface import Busy, Occupied, Presence
+from swale.store.ledger import Ledger
+from swale.store.records import EngineRecord
+
+_RETRY_SECONDS = 1.0
+_PATIENCE = {True: 1.0, False: 60.0}
+"""How long a foreground command bears a store that fails: a local one, and one across a network."""
+
+
+class _LeaseLost(StoreError):
+    pass
+
+
+class Service:
+    """Keeps an engine running until its work is done or it is told to stop.
+
+    An engine that loses its lease or its registration is replaced by a new one. A daemon outlives any
+    failure of the store, and says so in `problem`.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        blueprints: Blueprints,
+        options: Options,
+        chores: Chores,
+        executor: Callable[[str], Executor],
+        listener: Listener | None = None,
+    ) -> None:
+        self._ledger = ledger
+        self._blueprints = blueprints
+        self._options = options
+        self._chores = chores
+        self._executor = executor
+        self._listener = listener
+        self._clock = SystemClock()
+        self._ids = Ids(self._clock)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._engine: Engine | None = None
+        self._sleeper: asyncio.Future[None] | None = None
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_at = NEVER
+        self._lease_lost = False
+        self.stopped = False
+        """It was told to stop."""
+        self.problem: str | None = None
+        """Why it cannot do its work at present."""
+        self.standby = False
+        """It waits for a store that has another engine."""
+
+    def run(self) -> None:
+        """Serve on an event loop of its own. In the main thread, SIGINT, SIGTERM and SIGHUP stop it."""
+        run_blocking(self._serve_with_signals(), self.stop)
+
+    def stop(self) -> None:
+        """Stop after the grace period; told a second time, at once. Any thread may call this."""
+        loop = self._loop
+        if loop is None:
+            self.stopped = True
+        else:
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(self._stop)
+
+    async def serve(self) -> None:
+        """Serve on the running loop."""
+        self._loop = asyncio.get_running_loop()
+        cut_off: tuple[Engine, Turn] | None = None
+        try:
+            while not self.stopped:
+                try:
+                    cut_off = await self._serve_once(cut_off)
+                    if cut_off is None and not self._lease_lost:
+                        return
+                except Revoked as error:
+                    log.warning("%s; registering afresh", error)
+                except Occupied as occupied:
+                    await self._stand_by(occupied)
+                except StoreError as error:
+                    if self._options.kind != "daemon":
+                        raise
+                    self._fail(error)
+                    await self._sleep(_RETRY_SECONDS)
+        finally:
+            self._loop = None
+            if self._alarm is not None:
+                self._alarm.cancel()
+
+    async def _serve_with_signals(self) -> None:
+        loop = asyncio.get_running_loop()
+        signals = []
+        if threading.current_thread() is threading.main_thread():
+            # Under nohup, SIGHUP is ignored and stays so.
+            hangup = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL else []
+            signals = [signal.SIGINT, signal.SIGTERM, *hangup]
+        before = {number: signal.getsignal(number) for number in signals}
+        for number in signals:
+            loop.add_signal_handler(number, self._stop)
+        try:
+            await self.serve()
+        finally:
+            for number, handler in before.items():
+                loop.remove_signal_handler(number)
+                signal.signal(number, handler)
+
+    async def _serve_once(self, cut_off: tuple[Engine, Turn] | None) -> tuple[Engine, Turn] | None:
+        """One engine's life. If its lease ends with a turn uncommitted, that is returned."""
+        store = self._ledger.store
+        engine = self._new_engine()
+        world = engine.world
+        presence: Presence | None = None
+        unwatch = None
+        turn = None
+        try:
+            self._lease_lost = False
+            presence = await self._blocking(
+                store.join, world.engine, lambda left: self._renewed(engine, left)
+            )
+            self.standby = False
+            if cut_off is not None:
+                await self._salvage(*cut_off)
+            unwatch = await self._blocking(store.watch, world.signal)
+            self._engine = engine
+            if self.stopped:
+                engine.stop()
+            while not engine.done:
+                turn = engine.plan() if store.local else await asyncio.to_thread(engine.plan)
+                try:
+                    if not store.local:
+                        raise Busy
+                    engine.commit(turn, wait=False)
+                except (Busy, StoreError):
+                    await self._commit_patiently(engine, turn)
+                if self.problem is not None:
+                    self.problem = None
+                    log.info("the store works again")
+                engine.act(turn)
+                if not engine.done:
+                    await self._sleep(engine.idle_for())
+        except _LeaseLost:
+            assert turn is not None
+            return engine, turn
+        finally:
+            self._engine = None
+            engine.interrupt()
+            await world.executor.close()
+            for end in unwatch, None if presence is None else presence.leave:
+                if end is not None:
+                    with suppress(StoreError):
+                        await self._blocking(end)
+        return None
+
+    def _new_engine(self) -> Engine:
+        options, name, loop = self._options, self._ids.new(), asyncio.get_running_loop()
+        world = World(
+            name,
+            options,
+            self._ledger,
+            self._blueprints,
+            self._executor(name),
+            self._clock,
+            self._ids,
+            os.environ,
+        )
+        world.wake = self._wake
+
+        def call_soon(call: Callable[[], None]) -> None:
+            with suppress(RuntimeError):
+                loop.call_soon_threadsafe(call)
+
+        world.call_soon = call_soon
+        registration = EngineRecord(
+            name,
+            options.kind,
+            os.uname().nodename,
+            os.getpid(),
+            world.turn.now,
+            options.concurrency,
+            options.pools,
+        )
+        return Engine(world, registration, self._chores, self._listener)
+
+    async def _commit_patiently(self, engine: Engine, turn: Turn) -> None:
+        began, pause = self._clock.monotonic(), 0.05
+        while True:
+            try:
+                return await asyncio.to_thread(engine.commit, turn)
+            except Revoked:
+                raise
+            except StoreError as error:
+                self._fail(error)
+                patient = self._clock.monotonic() - began < _PATIENCE[self._ledger.store.local]
+                if self.stopped and not engine.running:
+                    raise
+                if self._lease_lost:
+                    raise _LeaseLost from error
+                if not patient and self._options.kind != "daemon":
+                    raise
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, _RETRY_SECONDS)
+
+    async def _salvage(self, engine: Engine, turn: Turn) -> None:
+        """Record what finished during an outage. That works as long as no other engine has taken over."""
+        with suppress(StoreError):
+            while True:
+                await asyncio.to_thread(engine.commit, turn)
+                engine.act(turn)
+                if engine.done:
+                    return
+                turn = await asyncio.to_thread(engine.plan)
+
+    async def _stand_by(self, occupied: Occupied) -> None:
+        if self._options.kind != "daemon":
+            raise Refused(
+                f"the store {self._ledger.store.url} takes one writer, and has one: {occupied.holder}. "
+                "Wait for it to end; if it is a daemon, hand it the work with `swale publish` and "
+                "`swale start`, or `swale backfill --detach`"
+            ) from None
+        if not self.standby:
+            log.info("standing by: the store has another writer, %s", occupied.holder)
+        self.standby, self.problem = True, None
+        await self._sleep(2 * _RETRY_SECONDS)
+
+    def _renewed(self, engine: Engine, seconds: float) -> None:
+        def tell() -> None:
+            if seconds > 0:
+                engine.world.executor.extend(seconds)
+            elif self._engine is engine and not self._lease_lost:
+                log.warning("the engine's lease has lapsed; its attempts are interrupted")
+                self._lease_lost = True
+                engine.interrupt()
+                self._wake()
+
+        engine.world.call_soon(tell)
+
+    def _fail(self, error: StoreError) -> None:
+        if self.problem != str(error) and self._options.kind == "daemon":
+            log.error("unhealthy: %s", error)
+        self.problem = str(error)
+
+    def _stop(self) -> None:
+        engine, again, self.stopped = self._engine, self.stopped, True
+        if engine is not None:
+            engine.stop()
+            if engine.running and not again and self._options.grace:
+                log.info(
+                    "stopping: %d running attempts get %gs to finish", engine.running, self._options.grace
+                )
+            asyncio.get_running_loop().call_later(0 if again else self._options.grace, engine.interrupt)
+        self._wake()
+
+    async def _blocking(self, call: Callable[..., Any], *arguments: Any) -> Any:
+        return call(*arguments) if self._ledger.store.local else await asyncio.to_thread(call, *arguments)
+
+    def _sleep(self, seconds: float) -> "asyncio.Future[None]":
+        """Until woken, and at most that long. An alarm that is already set for sooner is left as it is."""
+        assert self._loop is not None
+        sleeper = self._sleeper = self._loop.create_future()
+        if seconds <= 0:
+            self._loop.call_soon(self._wake)
+        elif (at := self._clock.monotonic() + seconds) < self._alarm_at - 1e-3:
+            if self._alarm is not None:
+                self._alarm.cancel()
+            self._alarm_at, self._alarm = at, self._loop.call_later(min(seconds, 3600) + 1e-3, self._ring)
+        return sleeper
+
+    def _ring(self) -> None:
+        self._alarm_at, self._alarm = NEVER, None
+        self._wake()
+
+    def _wake(self) -> None:
+        sleeper, self._sleeper = self._sleeper, None
+        if sleeper is not None and not sleeper.done():
+            sleeper.set_result(None)
+
+
+def run_blocking(main: Coroutine[Any, Any, None], interrupt: Callable[[], None]) -> None:
+    """Run a coroutine to its end on a new loop: in a thread, if this one has a loop, as a notebook's does."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        inside_loop = False
+    else:
+        inside_loop = True
+    if not inside_loop:
+        uvloop.run(main)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as pool:
+        finished = pool.submit(uvloop.run, main)
+        try:
+            finished.result()
+        except KeyboardInterrupt:
+            interrupt()
+            finished.result()

@@ -1,0 +1,148 @@
+"""Writing a task's record from its state in the scheduler."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec.structs import replace
+
+from swale.engine.events import NodeEvent
+from swale.engine.run import Run
+from swale.engine.turn import Change
+from swale.engine.world import World
+from swale.flow import TaskState
+from swale.flow.status import RECORDED, RUNNING, SKIPPED, SUCCEEDED, UNSTARTED, WAITING
+from swale.operators.job import Succeeded
+from swale.store import keys
+from swale.store.records import AttemptRecord, NodeRecord, Output
+from swale.store.writing import encode
+
+BLANK = NodeRecord()
+_INLINE_BYTES = 4096
+_NULL = Output()
+
+
+class Recorder:
+    """Keeps the store in step with the runs that an engine owns."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.on_asset: list[Callable[[Run, str], None]] = []
+        """Told when a node that makes or checks an asset has succeeded or was skipped."""
+
+    def change(self, run: Run) -> Change:
+        """Where the run's writes of this turn go."""
+        return run.claim or self._world.turn.own
+
+    def write(self, run: Run, task: TaskState, **changes: Any) -> NodeRecord:
+        """Record the task as it stands, with `changes` to what the scheduler does not know."""
+        old: NodeRecord = task.data or BLANK
+        unselected = task.skip_cause == "unselected"
+        state = WAITING if unselected or task.status in UNSTARTED else task.status
+        fields: dict[str, Any] = {
+            "state": state,
+            "attempts": task.attempts,
+            "failures": task.failures,
+            "not_before": task.not_before,
+            "detail": None if unselected else task.detail,
+            "skip_cause": None if unselected else task.skip_cause,
+            "cancelled_for": task.cancelled_for,
+            "saw_blocked": task.saw_blocked,
+        }
+        superseded = old.superseded
+        if not superseded and (
+            task.attempts < old.attempts or (old.state in RECORDED and state is not old.state)
+        ):
+            superseded = True
+            fields.update(superseded=True, polls=0, deaths=0)
+            if old.state is SUCCEEDED and old.members is not None:
+                fields["members_from"] = old.rerun + 1
+        if state is not WAITING:
+            if old.recheck:
+                fields["recheck"] = False
+            if state is not RUNNING:
+                fields["ended"] = self._world.turn.now
+            if state is SKIPPED:
+                fields["made"] = None
+            elif superseded:
+                fields.update(superseded=False, rerun=old.rerun + 1)
+        record = task.data = replace(old, **(fields | changes))
+
+        turn = run.written_in = self._world.turn
+        change, name = run.claim or turn.own, task.task.id
+        change.writes[keys.task_record(run.path, name, task.index)] = encode(record)
+        change.events.append(NodeEvent(run.record.graph, run.record.partition, name, task.index, record))
+        if (state is SUCCEEDED or state is SKIPPED) and task.parent is None:
+            node = run.graph.by_name[name]
+            if asset := node.produces or node.checks:
+                for tell in self.on_asset:
+                    tell(run, asset)
+        return record
+
+    def sync(self, run: Run, task: TaskState) -> None:
+        """Record what befell a task as a consequence of something else."""
+        old: NodeRecord | None = task.data
+        if old is None and (task.status in UNSTARTED or task.skip_cause == "unselected"):
+            return
+        if old and (old.state, old.attempts, old.skip_cause) == (task.status, task.attempts, task.skip_cause):
+            return
+        run.expansions.pop(task.id, None)
+        last = old and old.last
+        if last and last.state in ("running", "polling"):
+            self.write(run, task, last=replace(last, state="cancelled", ended=self._world.turn.now))
+        else:
+            self.write(run, task)
+
+    def new_attempt(self, run: Run, task: TaskState, rerun: int) -> AttemptRecord:
+        """The attempt that the task has just begun. The one before it goes to the history."""
+        last: AttemptRecord | None = task.data and task.data.last
+        if last is not None:
+            key = keys.history(run.path, keys.task(task.task.id, task.index), last.serial)
+            self.change(run).writes[key] = encode(last)
+        serial = 1 if last is None else last.serial + 1
+        return AttemptRecord(
+            serial, task.attempts, self._world.turn.now, "running", rerun, self._world.engine
+        )
+
+    def keep_output(self, run: Run, attempt: str, outcome: Succeeded) -> Output:
+        """The output as its attempt's record holds it."""
+        data = outcome.output
+        if data == b"null" and not outcome.overlong:
+            return _NULL
+        writes = self.change(run).writes
+        if outcome.masked is not None:
+            writes[keys.output(attempt, masked=True)] = outcome.masked
+        inline = len(data) <= _INLINE_BYTES
+        if not inline:
+            writes[keys.output(attempt)] = data
+        return Output(
+            data.decode() if inline else None, len(data), outcome.masked is not None, outcome.overlong
+        )
+
+    def output(self, run: Run, task: TaskState, *, masked: bool = False) -> bytes:
+        """The output of a task that has succeeded, even if that was in this very turn."""
+        output: Output = task.data.last.output
+        masked = masked and output.masked
+        if output.text is not None and not masked:
+            return output.text.encode()
+        name = run.attempt_name(task)
+        pending = self.change(run).writes.get(keys.output(name, masked=masked))
+        return pending or self._world.ledger.output(name, output, masked=masked)
+
+
+def interrupted(record: NodeRecord, now: float) -> NodeRecord:
+    """The record of an attempt that was running when its engine went."""
+    assert record.last is not None
+    last = replace(record.last, state="interrupted", ended=now, error="its engine died")
+    # A mapped node only waits for its members, and they count their own.
+    deaths = record.deaths + 1 if record.members is None else 0
+    return replace(record, state=WAITING, last=last, deaths=deaths, fence=last.engine)
+
+
+def next_rerun(record: NodeRecord | None) -> int:
+    """The rerun that a node's next start belongs to."""
+    return 0 if record is None else record.rerun + record.superseded
+
+
+def instance_id(graph: str, partition: str, node: str, rerun: int) -> str:
+    """The id of a task instance: one rerun of a node, over all its retries."""
+    return f"{graph}-{partition}-{node}-r{rerun}"
