@@ -1,0 +1,1 @@
+"""`Dag`, and running one in this process."""

@@ -1,0 +1,78 @@
+"""What each node is given in a run that keeps its outputs in memory."""
+
+import os
+from collections.abc import Collection, Mapping
+
+from swale.definition.graph import Node
+from swale.definition.python.signature import Function, signature_of
+from swale.errors import UserError
+from swale.flow import TaskState
+from swale.flow.status import OPEN, SKIPPED, SUCCEEDED
+from swale.limits import INPUT_BYTES, MIB
+from swale.operators.job import Job, RunInfo, Succeeded
+
+
+class Jobs:
+    """Makes jobs from the outputs so far, and from the inputs that the caller gave."""
+
+    def __init__(
+        self, run: RunInfo, functions: Mapping[str, Function | None], given: dict[str, bytes]
+    ) -> None:
+        self._run = run
+        self._functions = functions
+        self._given = given
+        self._key = os.urandom(12).hex()
+        self._count = 0
+        self.outputs: dict[str, Succeeded] = {}
+        """Of nodes and members, by task id."""
+
+    def of_node(self, task: TaskState, node: Node, only: Collection[str] | None = None) -> Job:
+        """A job with the outputs of the node's upstreams, or `only` some. Too much is a `UserError`."""
+        job = self._job(task, node)
+        inputs, tasks = job.inputs, task.run.tasks
+        for name in node.upstreams:
+            upstream = tasks[name]
+            wanted = only is None or name in only
+            if upstream.status is SUCCEEDED and wanted:
+                inputs[name] = self.outputs[name].output
+                if self.outputs[name].overlong:
+                    job.overlong += (name,)
+            elif upstream.status not in OPEN:
+                failed = upstream.failures and upstream.status is not SUCCEEDED
+                job.upstreams[name] = (upstream.status.value, upstream.detail if failed else None)
+                if upstream.status is SKIPPED and wanted:
+                    inputs[name] = b"null"
+        if self._given:
+            inputs.update({name: self._given[name] for name in self._given_to(node, only)})
+        if inputs and (size := sum(map(len, inputs.values()))) > INPUT_BYTES:
+            raise UserError(
+                f"its inputs are {size // MIB} MiB, over the limit of {INPUT_BYTES // MIB} MiB: "
+                "have its upstreams return tables, or write their data to files"
+            )
+        return job
+
+    def of_member(self, member: TaskState, shared: Job, item: bytes) -> Job:
+        """A member's job, which has the inputs of its node's."""
+        job = self._job(member, shared.node)
+        job.inputs, job.overlong, job.upstreams, job.item = (
+            shared.inputs,
+            shared.overlong,
+            shared.upstreams,
+            item,
+        )
+        return job
+
+    def _job(self, task: TaskState, node: Node) -> Job:
+        run = self._run
+        self._count += 1
+        instance = f"{run.graph}-{run.partition}-{node.name}-r0"
+        key = f"{self._key}-{node.name}-{task.index + 1}"
+        return Job(run, node, instance, task.attempts or 1, key, task.id, str(self._count), {}, (), {})
+
+    def _given_to(self, node: Node, only: Collection[str] | None) -> list[str]:
+        """What it consumes from other runs, and what its parameters name. A root gets every plain name."""
+        function = self._functions[node.name]
+        named = () if function is None else signature_of(function).names
+        consumed = [entry.key for entry in node.inputs if only is None or entry.key in only]
+        plain = [name for name in self._given if "." not in name] if not node.upstreams else named
+        return [*consumed, *(name for name in plain if name in self._given)]

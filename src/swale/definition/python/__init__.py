@@ -1,0 +1,1 @@
+"""Graphs that are written in Python."""

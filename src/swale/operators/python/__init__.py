@@ -1,0 +1,1 @@
+"""Calling a Python function as an attempt."""

@@ -1,0 +1,183 @@
+"""The engine's end of one worker."""
+
+import asyncio
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from swale import __version__
+from swale.operators.attempt import Attempt
+from swale.operators.groups import LINGER, Group
+from swale.operators.job import Failed, RunInfo
+from swale.operators.pipes import Drain, Feed
+from swale.operators.program import TAIL_BYTES, signal_name
+from swale.operators.python.calls import run_of
+from swale.operators.python.messages import HEADER, Call, Reply, framed, read_reply
+
+# Any Python can read this. It takes the working directory off the path, which `-c` puts there.
+_START = """\
+import sys
+sys.path[:] = filter(None, sys.path)
+try:
+    from swale.operators.python.worker import main
+except ImportError as error:
+    sys.exit(str(error))
+main(*sys.argv[1:])
+"""
+
+Answered = Callable[["Worker", Reply | Failed], None]
+
+
+class Worker:
+    """A worker's process group and pipes. What it prints goes to the log of the attempt that has it."""
+
+    def __init__(self, attempt: Attempt[Any], folder: str, exited: Callable[["Worker"], None]) -> None:
+        """Start a worker where that attempt runs, for the project in `folder`, or raise OSError."""
+        host, site = attempt.host, attempt.site
+        self.usable = True
+        self._loop = host.loop
+        self._python = site.place.python
+        self._on_exit = exited
+        self._attempt: Attempt[Any] | None = None
+        self._answered: Answered | None = None
+        self._let_go: Callable[[], None] | None = None
+        self._run: RunInfo | None = None
+        self._feed: Feed | None = None
+        self._deadline: asyncio.TimerHandle | None = None
+        self._received = bytearray()
+        self._started = False
+        self._tail = b""
+        self._scratch = tempfile.mkdtemp(prefix="worker-", dir=host.groups.directory)
+        ours: list[int] = []
+        theirs: list[int] = []
+        try:
+            for reader, writer in ((theirs, ours), (ours, theirs), (ours, theirs)):
+                reading, writing = os.pipe()
+                reader.append(reading)
+                writer.append(writing)
+            self.group = host.groups.spawn(
+                [self._python, "-uc", _START, __version__, folder, self._scratch, *map(str, theirs[:2])],
+                task=attempt.job.task,
+                cwd=site.place.workdir,
+                env=site.env,
+                stdout=theirs[2],
+                stderr=theirs[2],
+                pass_fds=theirs[:2],
+                on_exit=self._exited,
+            )
+        except BaseException:
+            theirs += ours
+            os.rmdir(self._scratch)
+            raise
+        finally:
+            for descriptor in theirs:
+                os.close(descriptor)
+        self._commands = ours[0]
+        os.set_blocking(self._commands, False)
+        self._replies = Drain(self._loop, ours[1], self._receive, lambda: False, lambda: None)
+        self._output = Drain(self._loop, ours[2], self._printed, self._congested, lambda: None)
+
+    def begin(self, attempt: Attempt[Any], call: Call, answered: Answered) -> bool:
+        """Send the call. False if the worker turns out to have died while it was idle."""
+        run = attempt.job.run
+        call.run = None if run is self._run else msgspec.json.encode(run_of(run))
+        self._run, frame = run, framed(call)
+        try:
+            sent = os.write(self._commands, frame)
+        except BrokenPipeError:
+            if self._started:
+                return False
+            sent = len(frame)  # Its exit will tell why it did not start.
+        if sent < len(frame):
+            self._feed = Feed(self._loop, os.dup(self._commands), frame[sent:])
+        self._attempt, self._answered, self._let_go = attempt, answered, attempt.hold()
+        attempt.borrow(self.group)
+        return True
+
+    def retire(self) -> None:
+        """Let it exit. An attempt that has it keeps it until the last process of its group is gone."""
+        if self.usable:
+            self.usable = False
+            if self._feed is not None:
+                self._feed.close()
+            os.close(self._commands)
+            self._deadline = self._loop.call_later(LINGER, self.group.end)
+
+    def release(self) -> None:
+        """The attempt is done with it."""
+        let_go, self._let_go, self._attempt = self._let_go, None, None
+        if let_go is not None:
+            let_go()
+
+    def _receive(self, data: bytes) -> None:
+        received = self._received
+        received += data
+        while len(received) >= HEADER and len(received) >= (
+            end := HEADER + int.from_bytes(received[:HEADER])
+        ):
+            body = received[HEADER:end]
+            del received[:end]
+            if body:
+                # The worker wrote all of the attempt's output before it replied.
+                self._output.flush()
+                self._answer(read_reply(body))
+            else:
+                self._started = True
+
+    def _answer(self, answer: Reply | Failed) -> None:
+        answered, self._answered = self._answered, None
+        if answered is not None:
+            answered(self, answer)
+
+    def _printed(self, data: bytes) -> None:
+        if self._attempt is not None:
+            shown = self._attempt.log.write(data)
+            if not self._started:
+                self._tail = (self._tail + shown)[-TAIL_BYTES:]
+
+    def _congested(self) -> bool:
+        return self._attempt is not None and self._attempt.log.congested()
+
+    def _exited(self, group: Group) -> None:
+        self._replies.close()
+        self._output.flush()
+        self.retire()
+        self._on_exit(self)
+        if self._answered is not None:
+            self._answer(self._death(group.status or 0))
+        group.when_gone(self._gone)
+
+    def _gone(self) -> None:
+        self._output.close()
+        if self._deadline is not None:
+            self._deadline.cancel()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        self.release()
+
+    def _death(self, status: int) -> Failed:
+        if not self._started and status >= 0:
+            said = self._tail.decode(errors="replace").strip().rpartition("\n")[2] or f"exit status {status}"
+            return Failed(
+                f"{self._python} cannot run swale's worker ({said}): install swale {__version__} for that "
+                "interpreter, or name another in the graph's `python`"
+            )
+        if status >= 0:
+            what = f"exited with {status}, as on `os._exit`: return to succeed, or raise to fail"
+        elif status == -signal.SIGKILL:
+            what = (
+                "was killed (SIGKILL), most likely for lack of memory: hold less at a time, "
+                "or run fewer nodes at once"
+            )
+        elif -status in (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL, signal.SIGFPE):
+            what = (
+                f"crashed ({signal_name(-status)}), most likely in a C extension: "
+                "the log shows the line that called it"
+            )
+        else:
+            what = f"was ended by a signal ({signal_name(-status)}) that swale did not send: find who sent it"
+        return Failed(f"the function's worker process {what}", transient=True)
