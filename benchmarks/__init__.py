@@ -1,0 +1,1 @@
+"""Benchmarks of swale, beside other orchestrators. `python -m benchmarks --help` lists them."""
