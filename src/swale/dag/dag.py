@@ -34,13 +34,21 @@ class Dag(Builder):
         """
         from swale.dag import launch
 
-        return launch.execute_blocking(self, launch.Request(cancel=cancel, **options))
+        try:
+            return launch.execute_blocking(self, launch.Request(cancel=cancel, **options))
+        except Exception as error:
+            launch.drop_own_frames(error)
+            raise
 
     async def execute_async(self, cancel: CancelToken | None = None, **options: Unpack[Options]) -> "Result":
         """`execute`, with `async` functions on the running loop. Cancelling the call cancels the run."""
         from swale.dag import launch
 
-        return await launch.execute(self, launch.Request(cancel=cancel, **options))
+        try:
+            return await launch.execute(self, launch.Request(cancel=cancel, **options))
+        except Exception as error:
+            launch.drop_own_frames(error)
+            raise
 
     def graph(self, operators: "OperatorSet | None" = None) -> "Graph":
         """The checked graph, as loading its file would give. Raises `DefinitionError` with every fault."""

@@ -15,11 +15,13 @@ import msgspec
 from swale.dag.execution import Execution
 from swale.dag.result import Result
 from swale.dag.scratch import Scratch
+from swale.definition.building import collector_paused
 from swale.definition.graph import Graph
 from swale.definition.params import bind_params
 from swale.definition.place import Place
 from swale.definition.python.builder import Builder
 from swale.definition.python.document import transient_graph
+from swale.definition.python.project import SWALE
 from swale.errors import UserError, did_you_mean
 from swale.operators.job import RunInfo
 from swale.operators.python.cancel import CancelToken
@@ -54,9 +56,9 @@ async def execute(dag: Builder, request: Request) -> Result:
     parallelism = _cores() if request.max_parallelism is None else max(request.max_parallelism, 1)
     with contextlib.closing(Scratch()) as scratch:
         run, given = _run_info(graph, request), _encoded(inputs, scratch)
-        return await Execution(graph, functions, operators, run, given, scratch, parallelism).run(
-            request.cancel
-        )
+        with collector_paused():
+            execution = Execution(graph, functions, operators, run, given, scratch, parallelism)
+        return await execution.run(request.cancel)
 
 
 def execute_blocking(dag: Builder, request: Request) -> Result:
@@ -99,6 +101,15 @@ def execute_blocking(dag: Builder, request: Request) -> Result:
     if error is not None:
         raise error
     return outcome.result()
+
+
+def drop_own_frames(error: Exception) -> None:
+    """Take from an error that ended a run the frames of swale that lie above the function's."""
+    traceback = error.__traceback__
+    if isinstance(vars(error).get("result"), Result):
+        while traceback is not None and traceback.tb_frame.f_code.co_filename.startswith(SWALE):
+            traceback = traceback.tb_next
+    error.with_traceback(traceback)
 
 
 def _run_info(graph: Graph, request: Request) -> RunInfo:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, redirect_stdout, suppress
 
+from swale.definition.building import collector_paused
 from swale.definition.graph import Graph
 from swale.definition.nodes import Operators
 from swale.definition.python.builder import Builder, dags_in
@@ -22,7 +23,7 @@ def load_python(path: str, operators: Operators) -> Graph:
     read_definition(spelled)
     file = os.path.abspath(spelled)
     try:
-        with isolated(file):
+        with isolated(file), collector_paused():
             return durable_graph(_chosen(_imported(file), file, spelled, name), operators, file)
     except DefinitionError as error:
         faults = [fault._replace(file=spelled) if fault.file == file else fault for fault in error.faults]

@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from types import CodeType, FrameType, ModuleType
-from typing import Any, Self, TypeVar, Unpack, overload
+from typing import Any, ClassVar, Self, TypeVar, Unpack, overload
 
 import msgspec
 
@@ -56,6 +56,9 @@ class Declaration(msgspec.Struct):
 
 class Builder:
     """The nodes and edges of a graph, in the order in which they were declared."""
+
+    keeps_edges: ClassVar[bool] = True
+    """A worker clears this while it imports a definition, of which it needs the functions alone."""
 
     def __init__(self, name: str = "dag", **keys: Unpack[GraphKeywords]) -> None:
         caller = sys._getframe(1)
@@ -112,6 +115,8 @@ class Builder:
 
     def add_edge(self, upstream: NodeName, node: NodeName) -> Self:
         """Have `node` wait for `upstream` and read its output. An edge that closes a cycle is refused."""
+        if not self.keeps_edges:
+            return self
         source, target = self.name_of(upstream), self.name_of(node)
         if source is None or target is None:
             raise _refusal(f"`add_edge` refers to {self.unknown(node if source else upstream)}")

@@ -135,7 +135,7 @@ class FunctionDigests:
 
     def _read(self, code: CodeType) -> _Code:
         path = code.co_filename
-        if is_library(path):
+        if is_library(path) and path not in self._nodes:
             return _Code(code.co_qualname)
         file = self._file(path) if os.path.isfile(path) else None
         if file is None:

@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from pathlib import PurePath
 from types import FunctionType, SimpleNamespace, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
@@ -130,8 +129,8 @@ def _custom(annotation: Any, value: Any) -> Any:
 
 
 def _scalar(annotation: Any, value: Any) -> Any:
-    numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
-    if issubclass(annotation, PurePath):
+    numpy, pandas, pathlib = map(sys.modules.get, ("numpy", "pandas", "pathlib"))
+    if pathlib and issubclass(annotation, pathlib.PurePath):
         return annotation(msgspec.convert(value, str))
     if pandas and annotation in (pandas.Timestamp, pandas.Timedelta):
         return annotation(msgspec.convert(value, datetime if annotation is pandas.Timestamp else timedelta))

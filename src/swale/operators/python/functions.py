@@ -1,5 +1,6 @@
 """How a worker finds the function of a call, in the code that is now on disk."""
 
+import gc
 import os
 import sys
 import time
@@ -60,7 +61,16 @@ class Functions:
                 f"this host has no {run.file}, and code is not stored: put the project there, "
                 "or publish it again from where it is now"
             )
-        for dag in dags_in(import_file(run.file)).values():
+        Builder.keeps_edges = False
+        gc.disable()
+        try:
+            module = import_file(run.file)
+        finally:
+            Builder.keeps_edges = True
+            # What an import makes is there to stay, so the collector need not walk it, now or at exit.
+            gc.freeze()
+            gc.enable()
+        for dag in dags_in(module).values():
             self._dags[run.file, dag.name] = dag
         if (run.file, run.graph) not in self._dags:
             raise Misfit(f"{run.file} has no `Dag` named `{run.graph}`", run)

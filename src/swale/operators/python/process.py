@@ -21,12 +21,15 @@ from swale.operators.python.messages import HEADER, Call, Reply, framed, read_re
 
 # Any Python can read this. It takes the working directory off the path, which `-c` puts there.
 _START = """\
-import sys
+import gc, sys
+gc.disable()
 sys.path[:] = filter(None, sys.path)
 try:
     from swale.operators.python.worker import main
 except ImportError as error:
     sys.exit(str(error))
+gc.freeze()
+gc.enable()
 main(*sys.argv[1:])
 """
 
@@ -110,8 +113,11 @@ class Worker:
 
     def release(self) -> None:
         """The attempt is done with it."""
-        let_go, self._let_go, self._attempt = self._let_go, None, None
-        if let_go is not None:
+        attempt, let_go, self._attempt, self._let_go = self._attempt, self._let_go, None, None
+        if attempt is not None and let_go is not None:
+            if self.usable:
+                # The attempt may yet be stopped, while it stores a table, and by then another has the worker.
+                attempt.groups = tuple([group for group in attempt.groups if group is not self.group])
             let_go()
 
     def _receive(self, data: bytes) -> None:
