@@ -1,3 +1,7 @@
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -21,3 +25,13 @@ def _own_default_store(tmp_path_factory, monkeypatch):
 def lab(tmp_path):
     with Lab(tmp_path / "store") as made:
         yield made
+
+
+@pytest.fixture
+def tmp_path_in_memory(tmp_path):
+    """For a store that takes very many commits: on a RAM disk, where there is one."""
+    if not os.access("/dev/shm", os.W_OK):
+        yield tmp_path / "store"
+        return
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
+        yield Path(directory) / "store"

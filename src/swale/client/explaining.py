@@ -132,7 +132,8 @@ def _of_run(connection: Connection, run: RunRecord, alive: bool) -> str:
     if run.settled is not None:
         flag = " --rerun failed" * (run.state is RunStatus.CANCELLED)
         again = f"swale rerun {target}" if run.for_daemon else command + flag
-        return f"the run {'has failed' if run.state is RunStatus.FAILED else 'was cancelled'}: `{again}` tries again"
+        ended = "has failed" if run.state is RunStatus.FAILED else "was cancelled"
+        return f"the run {ended}: `{again}` tries again"
     if not alive and not run.for_daemon:
         again = f"swale backfill --continue {run.backfill}" if run.backfill else command
         return f"the run was interrupted: `{again}` resumes it"

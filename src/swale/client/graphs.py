@@ -84,13 +84,10 @@ class Graphs:
             record = replace(
                 old or GraphRecord(graph.name, version), latest=version, published=version, file_digest=digest
             )
-            # Written every time, so that publishing again mends a definition that is damaged.
+            # Written every time, so that publishing again mends a damaged definition and ends a refusal.
             put_definition(batch, graph)
-            batch.writes[keys.graph(graph.name)] = encode(
-                replace(record, refusal=None) if changed else record
-            )
-            if changed:
-                self._subscribe(batch, graph.name, graph)
+            batch.writes[keys.graph(graph.name)] = encode(replace(record, refusal=None))
+            self._subscribe(batch, graph.name, graph)
             return Publication(graph.name, graph.hash, changed, version.place, notes)
 
         return connection.commit(decide)

@@ -96,7 +96,7 @@ class Pass:
 
     def _feed(self) -> None:
         options = self.record.options
-        room = options.max_parallel - len(self._elsewhere) - sum(map(_has_work, self._flying.values()))
+        room = options.max_parallel - len(self._elsewhere) - sum(map(_keeps_place, self._flying.values()))
         most = options.max_parallel + (options.max_parallel if self._chained else _WAITING)
         for _ in range(_LOOKS_PER_TURN):
             if room <= 0 or self._halted or sum(not run.closed for run in self._flying.values()) >= most:
@@ -244,6 +244,11 @@ class Pass:
 def needs_own_past(graph: Graph) -> bool:
     """Whether a partition needs earlier ones of the same graph, so that they must run oldest first."""
     return any(entry.graph == graph.name for node in graph.nodes for entry in node.inputs)
+
+
+def _keeps_place(run: Run) -> bool:
+    """One that has just failed does, in case it is tried again."""
+    return run.record.state is RunStatus.FAILED if run.closed else _has_work(run)
 
 
 def _has_work(run: Run) -> bool:

@@ -22,7 +22,7 @@ FENCE_SECONDS = 60.0
 ORPHANS = "it waits for the processes of its interrupted attempt to end"
 _FENCE_POLL = 0.02
 _INPUT_POLL = 0.5
-_SECONDS_PER_WATCH = 50e-6
+_SECONDS_PER_WATCH = 20e-6
 
 
 class _Held(msgspec.Struct):
@@ -43,9 +43,10 @@ class Gates(Chore):
         self._inputs = inputs
         self._held: dict[TaskState, _Held] = {}
         self._orphans: tuple[object, dict[str, set[str]]] = (None, {})
+        self._looked = 0.0
         self.released: list[Run] = []
         """Runs that have tasks at their gates again."""
-        recorder.on_asset.append(lambda run, asset: self._soon(run))
+        recorder.on_asset.append(lambda run, asset: recorder.change(run).then.append(self._soon))
 
     def attend(self, run: Run, task: TaskState) -> None:
         """Hold the task, end it without an attempt, expand it, or let it be ready."""
@@ -64,6 +65,7 @@ class Gates(Chore):
                 self._held.pop(run.state.tasks[name], None)
 
     def run(self) -> None:
+        self._looked = self.world.turn.monotonic
         self._held = {task: held for task, held in self._held.items() if task.at_gate}
         watched = {key: raw for held in self._held.values() for key, raw in held.watch.items()}
         now = dict(zip(watched, self.world.store.get_many(list(watched)), strict=True)) if watched else {}
@@ -74,10 +76,10 @@ class Gates(Chore):
         if self._held:
             self.wake(_INPUT_POLL)
 
-    def _soon(self, run: Run) -> None:
-        """Look again after this commit; less often, the more there is to look at."""
+    def _soon(self) -> None:
+        """An asset is on record, so look again: less often, the more there is to look at."""
         if self._held:
-            self.wake(1e-9 + len(self._held) * _SECONDS_PER_WATCH)
+            self.wake(self._looked + len(self._held) * _SECONDS_PER_WATCH - self.world.turn.monotonic)
 
     def _decide(self, run: Run, task: TaskState, node: Node) -> None:
         record: NodeRecord = task.data or BLANK
@@ -148,7 +150,7 @@ class Gates(Chore):
             found = self._inputs.gather(run.record, run.blueprint, entry)
             if isinstance(found, Piece):
                 self._held[task] = _Held(0.0, False, found.watch)
-                self.wake(_INPUT_POLL if found.watch or before else 1e-9)
+                self.wake(_INPUT_POLL)
                 reason = describe_missing(entry, [found])
                 run.scheduler.hold(task.id, run.state, reason)
                 if before is None and run.record.backfill is None:

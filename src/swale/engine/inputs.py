@@ -1,6 +1,6 @@
 """Inputs from other runs: which partitions a node needs, and whether they are there."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from itertools import islice
 
 import msgspec
@@ -58,14 +58,17 @@ class Arrived(msgspec.Struct, frozen=True):
 
 
 class Inputs:
-    """Looks up inputs in the store. `in_flux` says of a run that its newest writes are not there yet."""
+    """Looks up inputs in the store. `pending` gives the keys of a run that are about to be written."""
 
     def __init__(
-        self, ledger: Ledger, blueprints: Blueprints, in_flux: Callable[[str], bool] = lambda path: False
+        self,
+        ledger: Ledger,
+        blueprints: Blueprints,
+        pending: Callable[[str], Container[str]] = lambda path: (),
     ) -> None:
         self._ledger = ledger
         self._blueprints = blueprints
-        self._in_flux = in_flux
+        self._pending = pending
 
     def gather(self, run: RunRecord, blueprint: Blueprint, entry: Input) -> Arrived | Piece:
         """The input, or the first of its partitions that is not there."""
@@ -132,8 +135,12 @@ class Inputs:
             found = iter(self._ledger.see_many(wanted, NodeRecord))
             for partition, path, seen, names in zip(chunk, paths, runs, makers, strict=True):
                 records = dict(zip(names, found, strict=False))
-                if self._in_flux(path):
-                    yield Piece(partition, "is being made")
+                pending = self._pending(path)
+                if pending and any(key in pending for node in records.values() for key in node.checks):
+                    watch = {
+                        key: raw for each in (seen, *records.values()) for key, raw in each.checks.items()
+                    }
+                    yield Piece(partition, "is being made", watch=watch)
                 else:
                     yield self._piece(entry, partition, seen, records)
 

@@ -31,12 +31,13 @@ class Mapping:
 
     def member_records(self, run: Run, node: str) -> dict[int, NodeRecord]:
         """The records of a node's members, those of this turn included."""
-        records = self._world.ledger.members(run.path, node) if run.state.tasks[node].data else {}
-        if run.written_in is self._world.turn:
-            prefix = keys.members(run.path, node)
-            for key, raw in self._recorder.change(run).writes.items():
-                if raw is not None and key.startswith(prefix):
-                    records[int(key[len(prefix) :])] = msgspec.json.decode(raw, type=NodeRecord)
+        past: NodeRecord | None = run.state.tasks[node].data
+        if past is None or past.last is None:
+            return {}
+        records, prefix = self._world.ledger.members(run.path, node), keys.members(run.path, node)
+        for key, raw in self._recorder.change(run).writes.items():
+            if raw is not None and key.startswith(prefix):
+                records[int(key[len(prefix) :])] = msgspec.json.decode(raw, type=NodeRecord)
         return records
 
     def expand(self, run: Run, task: TaskState, node: Node, items: list[Any]) -> None:

@@ -67,8 +67,7 @@ class Recorder:
                 fields.update(superseded=False, rerun=old.rerun + 1)
         record = task.data = replace(old, **(fields | changes))
 
-        turn = run.written_in = self._world.turn
-        change, name = run.claim or turn.own, task.task.id
+        change, name = run.claim or self._world.turn.own, task.task.id
         change.writes[keys.task_record(run.path, name, task.index)] = encode(record)
         change.events.append(NodeEvent(run.record.graph, run.record.partition, name, task.index, record))
         if (state is SUCCEEDED or state is SKIPPED) and task.parent is None:

@@ -12,7 +12,7 @@ from swale.engine.blueprints import Blueprint
 from swale.engine.selection import selected
 from swale.engine.staleness import digest
 from swale.engine.tasks import capacities
-from swale.engine.turn import Change, Turn
+from swale.engine.turn import Change
 from swale.flow import Clock, ResourcePool, RunState, Scheduler, TaskState
 from swale.flow.admission import ReadyQueue
 from swale.flow.resources import Demand
@@ -63,7 +63,6 @@ class Run:
         self.stored: RunRecord | None = None
         self.claim: Change | None = None
         """The change that claims it, until that is committed. All its writes stand or fall with that."""
-        self.written_in: Turn | None = None
         self.flights: dict[str, Flight] = {}
         self.expansions: dict[str, Expansion] = {}
         self.arrived: dict[str, dict[str, Arrived]] = {}

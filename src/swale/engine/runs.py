@@ -1,6 +1,6 @@
 """The runs that an engine owns: claiming one, seeing to what its scheduler asks, and letting go of it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 
 from msgspec.structs import replace
@@ -39,7 +39,7 @@ class Runs:
         self.attempts = Attempts(world, self.recorder)
         self.shares = Shares(world)
         self.places = Places(world, self.shares)
-        self.inputs = Inputs(world.ledger, world.blueprints, self._in_flux)
+        self.inputs = Inputs(world.ledger, world.blueprints, self._pending)
         self._mapped = MappedNodes(world, self.recorder, self.attempts)
         self.gates = Gates(world, self.recorder, self._mapped, self.inputs)
         self.untended: dict[Run, None] = {}
@@ -204,7 +204,7 @@ class Runs:
             change = self.recorder.change(run)
             put_run(change, run.stored, run.record)
             change.events.append(RunEvent(run.record))
-            run.stored, run.written_in = run.record, self._world.turn
+            run.stored = run.record
 
     def _load(
         self,
@@ -225,7 +225,6 @@ class Runs:
         run.restore(
             records, members.__getitem__, world.queue, world.clock, live=True, demand=demand, paused=True
         )
-        run.written_in = world.turn
         self.touch(run)
         if before is None:
             return
@@ -260,6 +259,6 @@ class Runs:
         except Damaged:
             return self._world.blueprints[new.version.definition]
 
-    def _in_flux(self, path: str) -> bool:
+    def _pending(self, path: str) -> Container[str]:
         run = self.owned.get(path)
-        return run is not None and run.written_in is self._world.turn
+        return () if run is None else self.recorder.change(run).writes
