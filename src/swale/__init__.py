@@ -59,7 +59,7 @@ _MODULES = {
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 if not TYPE_CHECKING:
-    __all__ = [*_HOMES]
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> Any:
         if name in ("backfill", "flow"):
