@@ -206,18 +206,19 @@ def test_the_write_ahead_log_stays_bounded_beside_readers_that_overlap(store, pa
         reading.result()
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", tmp_path]
-    if os.geteuid() != 0 or subprocess.run(mount, capture_output=True).returncode != 0:
+@pytest.fixture(params=["a small file system", "a limit on file size"])
+def small_disk(request, tmp_path):
+    if request.param == "a limit on file size":
         yield None
         return
+    mount = ["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", tmp_path]
+    if os.geteuid() != 0 or subprocess.run(mount, capture_output=True).returncode != 0:
+        pytest.skip("this user cannot mount a tmpfs")
     yield tmp_path
     subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
 def test_a_full_disk_is_said_loses_nothing_and_passes(small_disk, path):
-    """On a small file system where one can be mounted, and otherwise under a limit on a file's size."""
     code = f"""
         import resource
         store, ballast = open_store(url, create=True), url + ".ballast"

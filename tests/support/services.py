@@ -141,7 +141,7 @@ class Postgres(Server):
         (self.folder / "password").write_text(self.password)
         (self.folder / "password").chmod(0o644)
         options = "-D data -U swale -A password --pwfile password -E UTF8 --locale C --no-sync"
-        initdb = Path(self.executable).with_name("initdb")
+        initdb = Path(self.executable).resolve().with_name("initdb")
         subprocess.run(
             [initdb, *options.split()], cwd=self.folder, check=True, capture_output=True, **self.user
         )

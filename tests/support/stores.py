@@ -74,8 +74,8 @@ def any_store_url(request, new_location):
 
 
 @pytest.fixture
-def opened():
-    """Opens a store, creating it unless told otherwise, and closes it after the test."""
+def opened(new_location):
+    """Opens a store, creating it unless told otherwise, and closes it before its location goes."""
     from swale.store.opening import open_store
 
     with ExitStack() as stores:

@@ -4,13 +4,14 @@ A log is a row of segments, each named for the offset of its first byte. Offsets
 written, so they stay valid when the middle of a long log is dropped.
 """
 
+import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
 
 from swale import limits
-from swale.errors import StoreError
+from swale.errors import SwaleError
 from swale.store.interface import Store, check_blob_name
 
 _TAIL_SEGMENTS = 8
@@ -88,7 +89,7 @@ class _Appender:
         try:
             if remark or data:
                 self._append(remark + data, skipped)
-        except StoreError as error:
+        except SwaleError as error:
             # Some of the bytes may have landed, so the store is asked again where the log ends.
             self._segments = None
             self._lost += skipped + len(data)
@@ -206,15 +207,17 @@ class _Uploader:
         with self._changed:
             if self._due.pop(upload, None) is not None:
                 self._urgent[upload] = None
-                self._changed.notify_all()
+                self._changed.notify()
 
     def _work(self) -> None:
         while upload := self._next():
             try:
                 upload()
-            finally:
-                with self._changed:
-                    self._busy -= 1
+            except Exception:
+                # A bug costs one upload, and not a thread that all the others count on.
+                sys.excepthook(*sys.exc_info())
+            with self._changed:
+                self._busy -= 1
 
     def _next(self) -> Callable[[], None] | None:
         with self._changed:

@@ -55,7 +55,8 @@ class Writer:
                 _apply(cursor, batch)
                 cursor.execute("COMMIT")
             except BaseException:
-                cursor.connection.execute("ROLLBACK" if cursor.connection.in_transaction else "")
+                if cursor.connection.in_transaction:
+                    cursor.execute("ROLLBACK")
                 raise
         except apsw.Error as error:
             if isinstance(error, apsw.BusyError) and not wait:
