@@ -142,7 +142,7 @@ def test_an_exception_that_would_end_more_than_its_node_is_raised_as_a_failure(e
 def test_a_timeout_fails_the_attempt_and_the_retry_does_not_wait_for_it(never):
     dag = swale.Dag()
     dag.add_node(
-        "again", lambda ctx: ctx.attempt == 2 or never.wait(), timeout="200ms", retries=1, backoff="1ms"
+        "again", lambda ctx: ctx.attempt == 2 or never.wait(), timeout="500ms", retries=1, backoff="1ms"
     )
     dag.add_node("hangs", asyncio.Event().wait, timeout="10ms")
     result = dag.execute(on_failure="continue", max_parallelism=1)

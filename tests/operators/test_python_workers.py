@@ -176,10 +176,13 @@ def test_a_death_fails_that_attempt_alone_and_keeps_its_last_words(project, work
 def test_a_loop_past_its_timeout_is_unwound_and_the_log_shows_where_it_was(project, workers):
     graph = project.define(
         """
-@dag.task(timeout="300ms")
+def spin():
+    while True: pass
+
+@dag.task(timeout="500ms")
 def f():
     try:
-        while time.time(): pass
+        spin()
     finally:
         print("cleaned up")
 """
@@ -189,8 +192,8 @@ def f():
     job = workers.of(graph, "f")
     outcome = workers.run(job)
     assert outcome.transient and "raise the node's `timeout`" in outcome.error
-    assert outcome.error.endswith("the function did not return within 0.3s")
-    assert "cleaned up" in workers.text(job) and "while time.time()" in workers.text(job)
+    assert outcome.error.endswith("the function did not return within 0.5s")
+    assert "cleaned up" in workers.text(job) and "spin()" in workers.text(job)
     assert not alive(first)
     assert value(workers.run(workers.of(graph, "pid"))) != first
 

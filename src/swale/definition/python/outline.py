@@ -16,7 +16,11 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _DECORATORS = frozenset({"asset", "task"})
 _DECLARATIONS = _DECORATORS | {"add_node", "add_edge"}
 _MAIN_BLOCK = ast.dump(ast.parse("__name__ == '__main__'", mode="eval").body)
-_LEAVES = (str, int, type(None))
+_LEAVES = frozenset({str, int, type(None)})
+# The kinds that `_instead` and `_note` have a case for. Trying every case on every node is slow.
+_FUNCTIONS = frozenset({ast.FunctionDef, ast.AsyncFunctionDef})
+_MAY_BE_LEFT_OUT = _FUNCTIONS | {ast.Lambda, ast.Expr, ast.If, ast.Assign, ast.AnnAssign, ast.Call}
+_NOTED = _FUNCTIONS | {ast.ClassDef, ast.arg, ast.Call, ast.alias, ast.Import, ast.ImportFrom}
 
 
 @dataclass(slots=True)
@@ -81,10 +85,11 @@ class Outline:
             elif kind is ast.Name:
                 words.append(f"${node.id}")
                 (part.reads if type(node.ctx) is ast.Load else part.binds).add(node.id)
-            elif (instead := self._instead(node, part)) is not None:
+            elif kind in _MAY_BE_LEFT_OUT and (instead := self._instead(node, part)) is not None:
                 stack += instead
             else:
-                _note(node, part)
+                if kind in _NOTED:
+                    _note(node, part)
                 words.append(f"({kind.__name__}")
                 stack.append(")")
                 for name in node._fields:
