@@ -92,6 +92,8 @@ class Mentions:
             hint = "; a reference adds no edge, so list it in `after`, or its asset in `consumes`"
         else:
             hint = self._names.hint_for_node(name, known)
+            if not hint and edges.inputs:
+                hint = self._faults.suggest(".".join(reference.path[:2]), known)
         return f"{quoted(name)}, which is not an upstream of the node{hint}"
 
     def _undeclared(self, name: str) -> str | None:

@@ -38,7 +38,7 @@ def _graph_notes(graph: Graph) -> Iterator[str]:
     yield from (f"no node holds the resource `{name}`" for name in graph.resources if name not in used)
     for index, url in enumerate(graph.notify):
         if "{{" not in url:
-            yield f"`notify.{index}` is stored as it is written: take any token in it from `{{{{ env.NAME }}}}`"
+            yield f"`notify.{index}` is stored as written: take any token in it from `{{{{ env.NAME }}}}`"
 
 
 def _schedule_notes(graph: Graph, schedule: str) -> Iterator[str]:

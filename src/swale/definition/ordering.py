@@ -35,8 +35,9 @@ def _guards(nodes: Sequence[NodeKeys], upstreams: Waits, producers: Mapping[str,
     """For each asset node, the checks of the assets that it reads, but for those that depend on it."""
     checks: dict[str, list[str]] = {}
     for node in nodes:
-        if node.checks is not None and node.checks in producers and node.name in upstreams:
-            checks.setdefault(producers[node.checks], []).append(node.name)
+        producer = None if node.checks is None else producers.get(node.checks)
+        if producer is not None and node.produces is None and node.name in upstreams:
+            checks.setdefault(producer, []).append(node.name)
     if not checks:
         return {}
     # A check that waits for its asset alone cannot depend on one of that asset's consumers.

@@ -108,7 +108,9 @@ def _check_keys(table: Mapping[Any, Any], known: frozenset[str], path: KeyPath, 
             continue
         hint = faults.suggest(usual if (usual := _USUAL_WORDS.get(key, "")) in known else str(key), known)
         meant = hint.partition("`")[2].partition("`")[0]
-        if not path and key in _annotations(GraphKeys):
+        if not path and key == "params":
+            hint = "; write `[node.params]` for a node's, or `[graph.params]` for the graph's"
+        elif not path and key in _annotations(GraphKeys):
             hint = "; it belongs under `[graph]`"
             faults.unread["graph", key] = table[key]
         elif meant and meant not in table:

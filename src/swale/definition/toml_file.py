@@ -81,11 +81,19 @@ def _parse(text: str, file: str | None) -> dict[str, Any]:
     try:
         return tomli.loads(text)
     except tomli.TOMLDecodeError as error:
-        fault = Fault(
-            f"the definition does not parse: {error.msg} (column {error.colno})", file, error.lineno
-        )
+        fault = Fault(f"the definition does not parse: {error.msg} ({_spot(error)})", file, error.lineno)
     except RecursionError:
         fault = Fault(f"the definition nests deeper than {limits.NESTING} levels, which is the limit", file)
     except ValueError:
         fault = Fault("the definition does not parse: an integer has too many digits", file)
     raise DefinitionError([fault])
+
+
+def _spot(error: tomli.TOMLDecodeError) -> str:
+    """The column, and the character there if it only looks right: a no-break space, a curly quote."""
+    char = error.doc[error.pos : error.pos + 1]
+    if char in "\n" or (char.isascii() and char.isprintable()):
+        return f"column {error.colno}"
+    import unicodedata
+
+    return f"column {error.colno}, at {unicodedata.name(char, '').lower() or repr(char)}"
