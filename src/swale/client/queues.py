@@ -12,7 +12,7 @@ from swale.engine.options import DEFAULT_POOL
 from swale.errors import NotFound, did_you_mean
 from swale.flow.status import READY, RUNNING
 from swale.store import keys
-from swale.store.records import DeadJob, RunStatus
+from swale.store.records import DeadJob, EngineRecord, RunStatus
 
 _PREFIX = "swale-pool-"
 
@@ -88,4 +88,7 @@ class Queues:
         for name, value in ledger.counters(keys.POOL_COUNTS).items():
             pool, _, column = name.partition("/")
             counts[pool][column] = value
+        for engine in ledger.records(keys.ENGINES, EngineRecord):
+            for pool, done in engine.done.items():
+                counts[pool]["done"] += done
         return counts, sizes

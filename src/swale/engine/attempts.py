@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from swale.definition.graph import Node
 from swale.engine.jobs import give_inputs, new_job, provenance
-from swale.engine.recording import BLANK, Recorder, next_rerun
+from swale.engine.recording import BLANK, Recorder, instance_id, next_rerun
 from swale.engine.run import Flight, Run
 from swale.engine.staleness import digest
 from swale.engine.steps import apply_outcome
@@ -44,17 +44,22 @@ class Attempts:
         rerun = next_rerun((parent or task).data)
         run.scheduler.start(task.id, task.run)
         task.detail = None
-        job = new_job(run, task, node)
         if polling:
             assert old.last is not None
             last = replace(old.last, state="running", engine=world.engine, ended=None)
         else:
             last = recorder.new_attempt(run, task, rerun)
-        name = keys.task(node.name, task.index)
-        job.task = f"{run.path}/{name}"
-        job.name = keys.attempt(run.path, run.record.id, name, last.serial)
+        record, name = run.record, keys.task(node.name, task.index)
         polls = 0 if old.superseded else old.polls
-        job.key = blake2b(f"{run.record.id}/{name}/{rerun}/{polls}".encode(), digest_size=16).hexdigest()
+        job = Job(
+            run.info,
+            node,
+            instance_id(record.graph, record.partition, node.name, rerun),
+            task.attempts,
+            blake2b(f"{record.id}/{name}/{rerun}/{polls}".encode(), digest_size=16).hexdigest(),
+            f"{run.path}/{name}",
+            keys.attempt(run.path, record.id, name, last.serial),
+        )
         if polls:
             job.waited = max(world.turn.now - old.first_poll, 0.0)
 
@@ -88,7 +93,7 @@ class Attempts:
         if isinstance(outcome, Stopped) and outcome.lost and task.data.deaths + 1 >= DEATHS:
             outcome = too_many_deaths(outcome.reason)
         parent = task.parent
-        self.conclude(run, task, job.node, outcome, flight.made)
+        self.conclude(run, task, job.node, outcome, flight.made, job.name)
         if parent is not None and isinstance(outcome, Succeeded) and parent.id in run.expansions:
             expansion = run.expansions[parent.id]
             within = expansion.output_bytes <= OUTPUT_BYTES
@@ -99,8 +104,10 @@ class Attempts:
             run.arrived.pop(task.id, None)
         return run
 
-    def conclude(self, run: Run, task: TaskState, node: Node, outcome: Outcome, made: Provenance) -> None:
-        """Tell the scheduler how the task's latest attempt ended, and record what it makes of that."""
+    def conclude(
+        self, run: Run, task: TaskState, node: Node, outcome: Outcome, made: Provenance, name: str
+    ) -> None:
+        """Tell the scheduler how the task's attempt of that name ended, and record what it makes of that."""
         recorder, now = self._recorder, self._world.turn.now
         old: NodeRecord = task.data
         last, unwanted = old.last, task.stopping
@@ -108,7 +115,7 @@ class Attempts:
         mapped = task.members is not None
         apply_outcome(run.scheduler, task, node, outcome)
         if isinstance(outcome, Succeeded):
-            output = recorder.keep_output(run, run.attempt_name(task), outcome)
+            output = recorder.keep_output(run, name, outcome)
             last = replace(last, state="succeeded", ended=now, output=output)
             if task.status is SUCCEEDED:
                 version = (
@@ -119,7 +126,8 @@ class Attempts:
                 )
             recorder.write(run, task, last=last, deaths=0, made=made if task.status is SUCCEEDED else None)
             if not mapped:
-                count(recorder.change(run), keys.pool_count(node.pool, "done"))
+                done = self._world.done
+                done[node.pool] = done.get(node.pool, 0) + 1
         elif isinstance(outcome, Failed):
             error = task.detail or outcome.error
             last = replace(last, state="failed", ended=now, error=error)

@@ -7,6 +7,9 @@ engine has no loop of its own and reads no clock but the one it is handed, so a 
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from operator import attrgetter
+
+from msgspec.structs import replace
 
 from swale.engine.events import Event, Listener
 from swale.engine.journal import Journal
@@ -19,6 +22,9 @@ from swale.store.records import EngineRecord
 Chores = Callable[[World, Runs], Sequence[Chore]]
 
 _OUTCOMES_PER_TURN = 1000
+_QUICK = 0.01
+_LINGER = 0.0005
+_DUE: Callable[[Chore], float] = attrgetter("due")
 _STOPPED = Stopped("its engine was stopped")
 
 
@@ -30,11 +36,15 @@ class Engine:
     ) -> None:
         self.world = world
         self.runs = Runs(world)
-        self._journal = Journal(world.store, registration)
+        self._journal = Journal(world.store, replace(registration, done=world.done))
         self._chores = [*chores(world, self.runs), self.runs.gates]
         self._listener = listener
         self._outcomes: deque[tuple[Job, Outcome]] = deque()
-        self._started: dict[str, Job] = {}
+        self._started: dict[str, tuple[Job, Turn]] = {}
+        self._newest = 0
+        """How many attempts of the latest turn are live."""
+        self._acted = 0.0
+        self._quick = False
         self._again = True
         self._interrupting = False
         self._wound_up = False
@@ -66,6 +76,8 @@ class Engine:
                     break
         runs.write()
         runs.shares.write()
+        if turn.last:
+            self._journal.end(turn)
         return turn
 
     def commit(self, turn: Turn, *, wait: bool = True) -> None:
@@ -76,6 +88,7 @@ class Engine:
         """Do what the turn decided."""
         executor = self.world.executor
         events: list[Event] = []
+        self._newest = 0
         for change in turn.lost:
             self._again = True
             for undo in change.undo:
@@ -85,7 +98,8 @@ class Engine:
                 if self._interrupting:
                     self._outcomes.append((job, _STOPPED))
                 else:
-                    self._started[job.name] = job
+                    self._started[job.name] = job, turn
+                    self._newest += 1
                     executor.start(job, self._report)
             for job in change.stops:
                 if job.name in self._started:
@@ -95,7 +109,18 @@ class Engine:
             events += change.events
         if events and self._listener is not None:
             self._listener(events)
+        self._acted = self.world.clock.monotonic()
+        self._quick = False
         self.done = turn.last
+
+    def linger(self) -> float:
+        """The seconds for which to put the next turn off, so that more outcomes share its sync.
+
+        Quick attempts otherwise fall into two groups that take turns, and each group pays for a sync.
+        """
+        if not (self._newest and self._quick):
+            return 0.0
+        return max(self._acted + _LINGER - self.world.clock.monotonic(), 0.0)
 
     def idle_for(self) -> float:
         """The seconds until the next turn, unless an outcome or a signal comes first."""
@@ -106,9 +131,8 @@ class Engine:
             return NEVER if self._started else 0.0
         if world.signalled or (world.finished and not any(chore.busy for chore in self._chores)):
             return 0.0
-        wait = min(self.runs.shares.due, *[chore.due for chore in self._chores]) - world.clock.monotonic()
-        now = world.turn.now
-        ready = world.queue.next_wake(now)
+        wait = min(self.runs.shares.due, min(map(_DUE, self._chores))) - world.clock.monotonic()
+        ready = world.queue.next_wake(world.turn.now)
         return max(wait if ready is None else min(wait, ready - world.clock.now()), 0.0)
 
     def stop(self) -> None:
@@ -120,7 +144,7 @@ class Engine:
         """Stop, and end the attempts that are running. They spend no retry, and run again."""
         self.stop()
         self._interrupting = True
-        for job in list(self._started.values()):
+        for job, _ in list(self._started.values()):
             self.world.executor.stop(job)
 
     @property
@@ -129,7 +153,9 @@ class Engine:
         return len(self._started)
 
     def _report(self, job: Job, outcome: Outcome) -> None:
-        del self._started[job.name]
+        _, turn = self._started.pop(job.name)
+        self._newest -= turn is self.world.turn and self._newest > 0
+        self._quick = self.world.clock.monotonic() - turn.monotonic < _QUICK
         self._outcomes.append((job, _STOPPED if self._interrupting and _cut_off(outcome) else outcome))
         self.world.wake()
 

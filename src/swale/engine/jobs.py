@@ -26,7 +26,7 @@ def provenance(run: Run, node: Node) -> Provenance:
 
 
 def new_job(run: Run, task: TaskState, node: Node) -> Job:
-    """A job for the node as it stands, yet to be named and given its inputs."""
+    """A job that is no attempt, to be given the inputs that `when` and `each` read."""
     record = run.record
     instance = instance_id(record.graph, record.partition, node.name, next_rerun((task.parent or task).data))
     return Job(run.info, node, instance, max(task.attempts, 1), "", "", "")

@@ -12,7 +12,7 @@ from swale.errors import StoreError
 from swale.store import keys
 from swale.store.interface import Batch, Conflict, Store
 from swale.store.records import EngineRecord
-from swale.store.writing import count, encode
+from swale.store.writing import count, encode, end_engine
 
 
 class Revoked(StoreError):
@@ -28,6 +28,10 @@ class Journal:
         self._registration = registration
         self._stored: bytes | None = None
 
+    def end(self, turn: Turn) -> None:
+        """Have the turn remove the registration."""
+        end_engine(turn.own, self._registration)
+
     def commit(self, turn: Turn, *, wait: bool) -> None:
         """Commit all of the turn whose checks hold. After `Busy` or a `StoreError`, call it again."""
         if turn.contested:
@@ -36,7 +40,7 @@ class Journal:
         value = None if turn.last else encode(registration)
         while True:
             batch = _merged(turn) if turn.contested else turn.own
-            if not (batch.writes or batch.counts or turn.last) and self._stored is not None:
+            if not (batch.writes or batch.counts) and self._stored is not None:
                 return
             batch.checks[self._key] = self._stored
             batch.writes[self._key] = value

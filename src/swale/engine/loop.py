@@ -6,10 +6,12 @@ import signal
 import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import uvloop
 
+from swale.engine.alarm import Alarm
 from swale.engine.blueprints import Blueprints
 from swale.engine.core import Chores, Engine
 from swale.engine.events import Listener
@@ -17,14 +19,16 @@ from swale.engine.executor import Executor
 from swale.engine.ids import Ids
 from swale.engine.journal import Revoked
 from swale.engine.options import Options
+from swale.engine.store_thread import StoreThread
 from swale.engine.turn import Turn
-from swale.engine.world import NEVER, World, log
+from swale.engine.world import World, log
 from swale.errors import Refused, StoreError
 from swale.flow import SystemClock
 from swale.store.interface import Busy, Occupied, Presence
 from swale.store.ledger import Ledger
 from swale.store.records import EngineRecord
 
+T = TypeVar("T")
 _RETRY_SECONDS = 1.0
 _PATIENCE = {True: 1.0, False: 60.0}
 """How long a foreground command bears a store that fails: a local one, and one across a network."""
@@ -40,6 +44,9 @@ class Service:
     An engine that loses its lease or its registration is replaced by a new one. A daemon outlives any
     failure of the store, and says so in `problem`.
     """
+
+    _alarm: Alarm
+    _thread: StoreThread
 
     def __init__(
         self,
@@ -60,9 +67,6 @@ class Service:
         self._ids = Ids(self._clock)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._engine: Engine | None = None
-        self._sleeper: asyncio.Future[None] | None = None
-        self._alarm: asyncio.TimerHandle | None = None
-        self._alarm_at = NEVER
         self._lease_lost = False
         self.stopped = False
         """It was told to stop."""
@@ -86,6 +90,7 @@ class Service:
 
     async def serve(self) -> None:
         """Serve on the running loop."""
+        self._alarm, self._thread = Alarm(), StoreThread()
         self._loop = asyncio.get_running_loop()
         cut_off: tuple[Engine, Turn] | None = None
         try:
@@ -102,11 +107,11 @@ class Service:
                     if self._options.kind != "daemon":
                         raise
                     self._fail(error)
-                    await self._sleep(_RETRY_SECONDS)
+                    await self._alarm.sleep(_RETRY_SECONDS)
         finally:
             self._loop = None
-            if self._alarm is not None:
-                self._alarm.cancel()
+            self._alarm.close()
+            self._thread.close()
 
     async def _serve_with_signals(self) -> None:
         loop = asyncio.get_running_loop()
@@ -135,30 +140,27 @@ class Service:
         turn = None
         try:
             self._lease_lost = False
-            presence = await self._blocking(
-                store.join, world.engine, lambda left: self._renewed(engine, left)
-            )
+            presence = await self._blocking(partial(store.join, world.engine, partial(self._renewed, engine)))
             self.standby = False
             if cut_off is not None:
                 await self._salvage(*cut_off)
-            unwatch = await self._blocking(store.watch, world.signal)
+            unwatch = await self._blocking(partial(store.watch, world.signal))
             self._engine = engine
             if self.stopped:
                 engine.stop()
+            step = partial(_plan_and_commit, engine, wait=not store.local)
             while not engine.done:
-                turn = engine.plan() if store.local else await asyncio.to_thread(engine.plan)
-                try:
-                    if not store.local:
-                        raise Busy
-                    engine.commit(turn, wait=False)
-                except (Busy, StoreError):
+                turn, committed = step() if store.local else await self._thread.call(step)
+                if not committed:
                     await self._commit_patiently(engine, turn)
                 if self.problem is not None:
                     self.problem = None
                     log.info("the store works again")
                 engine.act(turn)
                 if not engine.done:
-                    await self._sleep(engine.idle_for())
+                    await self._alarm.sleep(engine.idle_for())
+                    while lingering := engine.linger():
+                        await self._alarm.sleep(lingering)
         except _LeaseLost:
             assert turn is not None
             return engine, turn
@@ -184,7 +186,7 @@ class Service:
             self._ids,
             os.environ,
         )
-        world.wake = self._wake
+        world.wake = self._alarm.wake
 
         def call_soon(call: Callable[[], None]) -> None:
             with suppress(RuntimeError):
@@ -206,7 +208,7 @@ class Service:
         began, pause = self._clock.monotonic(), 0.05
         while True:
             try:
-                return await asyncio.to_thread(engine.commit, turn)
+                return await self._thread.call(partial(engine.commit, turn))
             except Revoked:
                 raise
             except StoreError as error:
@@ -225,11 +227,11 @@ class Service:
         """Record what finished during an outage. That works as long as no other engine has taken over."""
         with suppress(StoreError):
             while True:
-                await asyncio.to_thread(engine.commit, turn)
+                await self._thread.call(partial(engine.commit, turn))
                 engine.act(turn)
                 if engine.done:
                     return
-                turn = await asyncio.to_thread(engine.plan)
+                turn = await self._thread.call(engine.plan)
 
     async def _stand_by(self, occupied: Occupied) -> None:
         if self._options.kind != "daemon":
@@ -241,7 +243,7 @@ class Service:
         if not self.standby:
             log.info("standing by: the store has another writer, %s", occupied.holder)
         self.standby, self.problem = True, None
-        await self._sleep(2 * _RETRY_SECONDS)
+        await self._alarm.sleep(2 * _RETRY_SECONDS)
 
     def _renewed(self, engine: Engine, seconds: float) -> None:
         def tell() -> None:
@@ -251,7 +253,7 @@ class Service:
                 log.warning("the engine's lease has lapsed; its attempts are interrupted")
                 self._lease_lost = True
                 engine.interrupt()
-                self._wake()
+                self._alarm.wake()
 
         engine.world.call_soon(tell)
 
@@ -269,31 +271,20 @@ class Service:
                     "stopping: %d running attempts get %gs to finish", engine.running, self._options.grace
                 )
             asyncio.get_running_loop().call_later(0 if again else self._options.grace, engine.interrupt)
-        self._wake()
+        self._alarm.wake()
 
-    async def _blocking(self, call: Callable[..., Any], *arguments: Any) -> Any:
-        return call(*arguments) if self._ledger.store.local else await asyncio.to_thread(call, *arguments)
+    async def _blocking(self, call: Callable[[], T]) -> T:
+        return call() if self._ledger.store.local else await self._thread.call(call)
 
-    def _sleep(self, seconds: float) -> "asyncio.Future[None]":
-        """Until woken, and at most that long. An alarm that is already set for sooner is left as it is."""
-        assert self._loop is not None
-        sleeper = self._sleeper = self._loop.create_future()
-        if seconds <= 0:
-            self._loop.call_soon(self._wake)
-        elif (at := self._clock.monotonic() + seconds) < self._alarm_at - 1e-3:
-            if self._alarm is not None:
-                self._alarm.cancel()
-            self._alarm_at, self._alarm = at, self._loop.call_later(min(seconds, 3600) + 1e-3, self._ring)
-        return sleeper
 
-    def _ring(self) -> None:
-        self._alarm_at, self._alarm = NEVER, None
-        self._wake()
-
-    def _wake(self) -> None:
-        sleeper, self._sleeper = self._sleeper, None
-        if sleeper is not None and not sleeper.done():
-            sleeper.set_result(None)
+def _plan_and_commit(engine: Engine, *, wait: bool) -> tuple[Turn, bool]:
+    """The next turn, and whether it was committed at the first try."""
+    turn = engine.plan()
+    try:
+        engine.commit(turn, wait=wait)
+    except (Busy, StoreError):
+        return turn, False
+    return turn, True
 
 
 def run_blocking(main: Coroutine[Any, Any, None], interrupt: Callable[[], None]) -> None:

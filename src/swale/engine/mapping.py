@@ -77,10 +77,10 @@ class Mapping:
         """End the node, now that its members have."""
         assert task.members is not None
         expansion, members = run.expansions.pop(task.id), task.members
-        node, made = run.graph.by_name[task.id], expansion.made
+        node, made, name = run.graph.by_name[task.id], expansion.made, run.attempt_name(task)
         failure = members_failure(members, expansion.output_bytes)
         if failure is not None:
-            self._attempts.conclude(run, task, node, failure, made)
+            self._attempts.conclude(run, task, node, failure, made, name)
             return
         records: list[NodeRecord] = [member.data for member in members]
         masked = any(
@@ -93,9 +93,8 @@ class Mapping:
         )
         # A member that was kept from before an edit makes the whole as stale as it is itself.
         older = (r.made.fingerprint for r in records if r.made and r.made.fingerprint != made.fingerprint)
-        self._attempts.conclude(
-            run, task, node, outcome, Provenance(next(older, made.fingerprint), made.inputs)
-        )
+        made = Provenance(next(older, made.fingerprint), made.inputs)
+        self._attempts.conclude(run, task, node, outcome, made, name)
 
     def _combined(self, run: Run, members: list[TaskState], *, masked: bool) -> bytes:
         outputs = (

@@ -10,7 +10,7 @@ from swale.engine.run import Run
 from swale.engine.turn import Change
 from swale.engine.world import World
 from swale.flow import TaskState
-from swale.flow.status import RECORDED, RUNNING, SKIPPED, SUCCEEDED, UNSTARTED, WAITING
+from swale.flow.status import OPEN, RECORDED, SKIPPED, SUCCEEDED, UNSTARTED, WAITING, Status
 from swale.operators.job import Succeeded
 from swale.store import keys
 from swale.store.records import AttemptRecord, NodeRecord, Output
@@ -36,37 +36,29 @@ class Recorder:
     def write(self, run: Run, task: TaskState, **changes: Any) -> NodeRecord:
         """Record the task as it stands, with `changes` to what the scheduler does not know."""
         old: NodeRecord = task.data or BLANK
-        unselected = task.skip_cause == "unselected"
-        state = WAITING if unselected or task.status in UNSTARTED else task.status
-        fields: dict[str, Any] = {
-            "state": state,
-            "attempts": task.attempts,
-            "failures": task.failures,
-            "not_before": task.not_before,
-            "detail": None if unselected else task.detail,
-            "skip_cause": None if unselected else task.skip_cause,
-            "cancelled_for": task.cancelled_for,
-            "saw_blocked": task.saw_blocked,
-        }
-        superseded = old.superseded
-        if not superseded and (
-            task.attempts < old.attempts or (old.state in RECORDED and state is not old.state)
-        ):
-            superseded = True
-            fields.update(superseded=True, polls=0, deaths=0)
-            if old.state is SUCCEEDED and old.members is not None:
-                fields["members_from"] = old.rerun + 1
-        if state is not WAITING:
-            if old.recheck:
-                fields["recheck"] = False
-            if state is not RUNNING:
-                fields["ended"] = self._world.turn.now
-            if state is SKIPPED:
-                fields["made"] = None
-            elif superseded:
-                fields.update(superseded=False, rerun=old.rerun + 1)
-        record = task.data = replace(old, **(fields | changes))
-
+        state, detail, skip_cause = task.status, task.detail, task.skip_cause
+        if skip_cause == "unselected":
+            state, detail, skip_cause = WAITING, None, None
+        elif state in UNSTARTED:
+            state = WAITING
+        if old.superseded or old.recheck or task.attempts < old.attempts or old.state in RECORDED:
+            old = _carried_over(old, state, task.attempts)
+        if state is SKIPPED:
+            changes.setdefault("made", None)
+        if state not in OPEN:
+            changes.setdefault("ended", self._world.turn.now)
+        record = task.data = replace(
+            old,
+            state=state,
+            attempts=task.attempts,
+            failures=task.failures,
+            not_before=task.not_before,
+            detail=detail,
+            skip_cause=skip_cause,
+            cancelled_for=task.cancelled_for,
+            saw_blocked=task.saw_blocked,
+            **changes,
+        )
         change, name = run.claim or self._world.turn.own, task.task.id
         change.writes[keys.task_record(run.path, name, task.index)] = encode(record)
         change.events.append(NodeEvent(run.record.graph, run.record.partition, name, task.index, record))
@@ -126,6 +118,19 @@ class Recorder:
         name = run.attempt_name(task)
         pending = self.change(run).writes.get(keys.output(name, masked=masked))
         return pending or self._world.ledger.output(name, output, masked=masked)
+
+
+def _carried_over(old: NodeRecord, state: Status, attempts: int) -> NodeRecord:
+    """What goes on from a record when its task, which may have been reopened, comes to `state`."""
+    if not old.superseded and (attempts < old.attempts or (old.state in RECORDED and state is not old.state)):
+        remade = old.state is SUCCEEDED and old.members is not None
+        members_from = old.rerun + 1 if remade else old.members_from
+        old = replace(old, superseded=True, polls=0, deaths=0, members_from=members_from)
+    if state is WAITING:
+        return old
+    if state is SKIPPED:
+        return replace(old, recheck=False)
+    return replace(old, recheck=False, superseded=False, rerun=next_rerun(old))
 
 
 def interrupted(record: NodeRecord, now: float) -> NodeRecord:

@@ -9,7 +9,7 @@ from swale.engine.world import Chore, log
 from swale.store import keys
 from swale.store.ledger import decode
 from swale.store.records import EngineRecord
-from swale.store.writing import put_backfill, put_run
+from swale.store.writing import end_engine, put_backfill, put_run
 
 
 class Takeover(Chore):
@@ -30,10 +30,11 @@ class Takeover(Chore):
         world.peers = [engine for _, engine in others.values() if engine.id in alive]
         for key, (raw, engine) in others.items():
             if engine.id not in alive:
-                self.contest(self._revoke(engine, Change({key: raw}, {key: None}, signal=True)))
+                self.contest(self._revoke(engine, Change({key: raw}, signal=True)))
 
     def _revoke(self, engine: EngineRecord, change: Change) -> Change:
         world, ledger = self.world, self.world.ledger
+        end_engine(change, engine)
         owned = list(ledger.rows(f"{keys.OWNED}{engine.id}/"))
         for (key, path), seen in zip(owned, ledger.indexed_runs(owned), strict=True):
             change.writes[key] = None

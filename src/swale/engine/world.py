@@ -45,6 +45,8 @@ class World:
         self.resources = ResourcePool({DEFAULT_POOL: options.concurrency})
         self.queue = ReadyQueue(self.resources)
         self.turn = Turn(clock.now(), clock.monotonic())
+        self.done: dict[str, int] = {}
+        """How many attempts have succeeded, by pool."""
         self.peers: list[EngineRecord] = []
         """The other engines that were alive when last looked for."""
         self.signalled = False

@@ -181,6 +181,8 @@ class EngineRecord(Record, frozen=True):
     concurrency: int
     pools: dict[str, int] = {}
     sequence: int = 0
+    done: dict[str, int] = {}
+    """Its successes by pool. They ride here for free, and join the pools' counters when it goes."""
 
     @property
     def label(self) -> str:

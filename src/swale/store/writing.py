@@ -8,7 +8,7 @@ from swale.definition.graph import Graph
 from swale.store import keys
 from swale.store.interface import Batch
 from swale.store.orders import BackfillRecord, ScheduleRecord
-from swale.store.records import RunRecord
+from swale.store.records import EngineRecord, RunRecord
 
 encode = msgspec.json.Encoder().encode
 
@@ -22,6 +22,13 @@ def put_definition(batch: Batch, graph: Graph) -> None:
 def count(batch: Batch, key: str, amount: int = 1) -> None:
     """Add to a counter."""
     batch.counts[key] = batch.counts.get(key, 0) + amount
+
+
+def end_engine(batch: Batch, engine: EngineRecord) -> None:
+    """Remove a registration."""
+    batch.writes[keys.ENGINES + engine.id] = None
+    for pool, done in engine.done.items():
+        count(batch, keys.pool_count(pool, "done"), done)
 
 
 def put_run(batch: Batch, old: RunRecord | None, new: RunRecord | None) -> None:
