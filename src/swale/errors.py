@@ -45,8 +45,11 @@ class Fault(NamedTuple):
     line: int | None = None
 
     def __str__(self) -> str:
-        where = ":".join(str(part) for part in (self.file, self.line) if part is not None)
-        return f"{where}: {self.message}" if where else self.message
+        if self.line is None:
+            return f"{self.file}: {self.message}" if self.file else self.message
+        return (
+            f"{self.file}:{self.line}: {self.message}" if self.file else f"line {self.line}: {self.message}"
+        )
 
 
 class DefinitionError(UserError):

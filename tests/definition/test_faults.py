@@ -185,3 +185,8 @@ def test_a_file_full_of_faults_has_each_reported_and_the_first_with_a_suggestion
     faults = faults_in(definition(*(node(f"step{n}", f'after = ["stp{n}"]') for n in range(count))))
     assert [fault.line for fault in faults] == list(range(7, 6 * count + 7, 6))
     assert faults[0].message.endswith("did you mean `step0`?")
+
+
+def test_a_pool_name_that_could_not_stand_in_a_key_is_a_fault():
+    (message,) = messages(definition(node("a", 'pool = "a/b"')))
+    assert "the pool `a/b` is not" in message

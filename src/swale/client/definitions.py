@@ -3,6 +3,7 @@
 import hashlib
 import os
 from contextlib import suppress
+from typing import Any, Protocol
 
 from swale.client.connection import Connection
 from swale.definition.graph import Graph
@@ -10,15 +11,25 @@ from swale.definition.place import Place
 from swale.errors import Refused
 from swale.store.records import GraphRecord, Version
 
-Definition = str | os.PathLike[str] | Graph
+
+class Buildable(Protocol):
+    """A `Dag`."""
+
+    def graph(self, operators: Any = None) -> Graph:
+        """The checked graph."""
+
+
+Definition = str | os.PathLike[str] | Graph | Buildable
 
 
 def load(connection: Connection, definition: Definition) -> tuple[Graph, Version]:
     """The checked graph, placed in this directory and interpreter unless it names its own."""
-    if not isinstance(definition, Graph):
+    if isinstance(definition, str | os.PathLike):
         from swale.loading import load_path
 
         definition = load_path(definition, connection.operators)
+    elif not isinstance(definition, Graph):
+        definition = definition.graph(connection.operators)
     return definition, Version(definition.hash, Place.of(definition))
 
 

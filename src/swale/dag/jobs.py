@@ -5,10 +5,8 @@ from collections.abc import Collection, Mapping
 
 from swale.definition.graph import Node
 from swale.definition.python.signature import Function, signature_of
-from swale.errors import UserError
+from swale.engine.steps import check_input_size, upstreams_to_read
 from swale.flow import TaskState
-from swale.flow.status import OPEN, SKIPPED, SUCCEEDED
-from swale.limits import INPUT_BYTES, MIB
 from swale.operators.job import Job, RunInfo, Succeeded
 
 
@@ -29,26 +27,15 @@ class Jobs:
     def of_node(self, task: TaskState, node: Node, only: Collection[str] | None = None) -> Job:
         """A job with the outputs of the node's upstreams, or `only` some. Too much is a `UserError`."""
         job = self._job(task, node)
-        inputs, tasks = job.inputs, task.run.tasks
-        for name in node.upstreams:
-            upstream = tasks[name]
-            wanted = only is None or name in only
-            if upstream.status is SUCCEEDED and wanted:
-                inputs[name] = self.outputs[name].output
-                if self.outputs[name].overlong:
-                    job.overlong += (name,)
-            elif upstream.status not in OPEN:
-                failed = upstream.failures and upstream.status is not SUCCEEDED
-                job.upstreams[name] = (upstream.status.value, upstream.detail if failed else None)
-                if upstream.status is SKIPPED and wanted:
-                    inputs[name] = b"null"
+        inputs = job.inputs
+        for upstream in upstreams_to_read(job, task.run, only):
+            made = self.outputs[upstream.id]
+            inputs[upstream.id] = made.output
+            if made.overlong:
+                job.overlong += (upstream.id,)
         if self._given:
             inputs.update({name: self._given[name] for name in self._given_to(node, only)})
-        if inputs and (size := sum(map(len, inputs.values()))) > INPUT_BYTES:
-            raise UserError(
-                f"its inputs are {size // MIB} MiB, over the limit of {INPUT_BYTES // MIB} MiB: "
-                "have its upstreams return tables, or write their data to files"
-            )
+        check_input_size(sum(map(len, inputs.values())))
         return job
 
     def of_member(self, member: TaskState, shared: Job, item: bytes) -> Job:

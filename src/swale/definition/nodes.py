@@ -1,5 +1,6 @@
 """The checks that concern one node alone, and the `Node` that comes of them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import time
 from functools import cached_property
@@ -18,6 +19,8 @@ from swale.definition.wiring import Edges
 from swale.errors import UserError
 from swale.flow.task import TriggerRule
 
+_POOL = "[A-Za-z0-9_-]{1,64}"
+_is_pool = re.compile(_POOL).fullmatch
 _DEFAULT = Node("", "", "")
 _NODE_KEYS = frozenset(NodeKeys.__struct_encode_fields__) - DAG_ONLY
 
@@ -75,6 +78,8 @@ class NodeBuilder:
             self.code[keys.name] = code
         if keys.resources:
             self._check_resources(path, keys.resources)
+        if keys.pool != _DEFAULT.pool and not _is_pool(keys.pool):
+            self._faults.add((*path, "pool"), f"the pool {quoted(keys.pool)} is not `{_POOL}`")
         if keys.timeout and not keys.timeout.seconds:
             self._faults.add(
                 (*path, "timeout"), "a `timeout` of zero fails every attempt: leave it out for none"

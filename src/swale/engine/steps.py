@@ -1,14 +1,14 @@
 """What a node's keys and outcomes mean to the scheduler, with or without a store."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from swale.definition.graph import Node
 from swale.errors import UserError
-from swale.flow import Scheduler, TaskState
-from swale.flow.status import RUNNING, SKIPPED, SUCCEEDED
-from swale.limits import MIB, OUTPUT_BYTES
-from swale.operators.job import Failed, NotYet, Outcome, Skipped, Succeeded
+from swale.flow import RunState, Scheduler, TaskState
+from swale.flow.status import OPEN, RUNNING, SKIPPED, SUCCEEDED
+from swale.limits import INPUT_BYTES, MIB, OUTPUT_BYTES
+from swale.operators.job import Failed, Job, NotYet, Outcome, Skipped, Succeeded
 
 if TYPE_CHECKING:
     from swale.flow.references import Scope
@@ -28,6 +28,30 @@ def pass_gate(node: Node, scope: "Scope") -> Failed | Skipped | list[Any] | None
         return None if node.each is None else render_items(node.each, scope)
     except UserError as error:
         return Failed(str(error), final=True)
+
+
+def upstreams_to_read(job: Job, run: RunState, only: Collection[str] | None) -> list[TaskState]:
+    """The upstreams that succeeded, or `only` some of them. The job is told how the rest have ended."""
+    succeeded = []
+    for name in job.node.upstreams:
+        upstream = run.tasks[name]
+        wanted = only is None or name in only
+        if upstream.status is SUCCEEDED and wanted:
+            succeeded.append(upstream)
+        elif upstream.status not in OPEN:
+            job.upstreams[name] = (upstream.status.value, upstream.detail if upstream.failures else None)
+            if upstream.status is SKIPPED and wanted:
+                job.inputs[name] = b"null"
+    return succeeded
+
+
+def check_input_size(size: int) -> None:
+    """Refuse inputs that are over the limit together."""
+    if size > INPUT_BYTES:
+        raise UserError(
+            f"its inputs are {size // MIB} MiB, over the limit of {INPUT_BYTES // MIB} MiB: "
+            "have its upstreams write their data to files or tables, and return where it is"
+        )
 
 
 def apply_outcome(scheduler: Scheduler, task: TaskState, node: Node, outcome: Outcome) -> None:

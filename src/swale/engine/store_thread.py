@@ -35,6 +35,7 @@ class StoreThread:
 
     def _serve(self) -> None:
         for function, future in iter(self._calls.get, None):
+            answer: tuple[Any, BaseException | None]
             try:
                 answer = function(), None
             except BaseException as error:
