@@ -188,5 +188,5 @@ def test_a_file_full_of_faults_has_each_reported_and_the_first_with_a_suggestion
 
 
 def test_a_pool_name_that_could_not_stand_in_a_key_is_a_fault():
-    (message,) = messages(definition(node("a", 'pool = "a/b"')))
+    (message,) = messages(node("a", 'pool = "a/b"'))
     assert "the pool `a/b` is not" in message
