@@ -80,8 +80,8 @@ class Assets:
         freshness = Freshness(connection.ledger, connection.blueprints)
         views = []
         for blueprint in blueprints:
-            most = limit or max(_RECORDS // len(blueprints) // self._weight(blueprint), 1)
-            partitions, earlier = self._range(blueprint, first, last, most)
+            most = limit or max(_RECORDS // len(blueprints) // self.weight(blueprint), 1)
+            partitions, earlier = self.window(blueprint, first, last, most)
             views += self._of_graph(blueprint, partitions, earlier, freshness)
         return views
 
@@ -124,9 +124,10 @@ class Assets:
                 found[partition][node] = decode(key, raw, NodeRecord)
         return found
 
-    def _range(
+    def window(
         self, blueprint: Blueprint, first: str | None, last: str | None, most: int
     ) -> tuple[builtins.list[str], bool]:
+        """The partitions that `list` covers, and whether older ones were left out."""
         connection, grid, name = self._connection, blueprint.grid, blueprint.graph.name
         latest = connection.ledger.latest_run(name)
         if not grid.partitioned:
@@ -156,7 +157,7 @@ class Assets:
             from_sort_key(key[len(prefix) :]) for prefix in prefixes for key, _ in store.scan(prefix, limit=1)
         ]
 
-    def _weight(self, blueprint: Blueprint) -> int:
+    def weight(self, blueprint: Blueprint) -> int:
         """About how many records judging one partition reads."""
         connection, grid = self._connection, blueprint.grid
         weight = len(blueprint.graph.nodes) + 2

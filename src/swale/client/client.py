@@ -19,6 +19,12 @@ if TYPE_CHECKING:
     from swale.client.explaining import Why
     from swale.client.foreground import RunResult
     from swale.client.graphs import Graphs
+    from swale.client.lineage import Lineage
+    from swale.client.metrics import Metric
+    from swale.client.nodes import Nodes
+    from swale.client.notifying import Delivery
+    from swale.client.overview import Overview
+    from swale.client.partitions import Partitions
     from swale.client.queues import Queues
     from swale.client.requests import Requests
     from swale.client.results import Logs
@@ -84,6 +90,12 @@ class Client:
         found = output_json(self.connection, graph, partition, node, raw=raw, member=member, attempt=attempt)
         return msgspec.json.decode(found)
 
+    def notify_test(self, graph: "Definition") -> "list[Delivery]":
+        """Send a test alert to each `notify` URL of a stored graph or a file, from this process."""
+        from swale.client.notifying import notify_test
+
+        return notify_test(self.connection, graph)
+
     def engines(self) -> list[EngineView]:
         """The daemons, runs and backfills that are alive on the store."""
         return [
@@ -148,6 +160,40 @@ class Client:
         from swale.client.queues import Queues
 
         return Queues(self.connection)
+
+    @cached_property
+    def overview(self) -> "Overview":
+        """Many graphs at a glance, and what needs a person."""
+        from swale.client.overview import Overview
+
+        return Overview(self.connection)
+
+    @cached_property
+    def partitions(self) -> "Partitions":
+        """A graph's grid and calendar."""
+        from swale.client.partitions import Partitions
+
+        return Partitions(self.connection)
+
+    @cached_property
+    def nodes(self) -> "Nodes":
+        """A run's nodes by page, and its timeline."""
+        from swale.client.nodes import Nodes
+
+        return Nodes(self.connection)
+
+    @cached_property
+    def lineage(self) -> "Lineage":
+        """What each asset is made from, across graphs."""
+        from swale.client.lineage import Lineage
+
+        return Lineage(self.connection)
+
+    def metrics(self) -> "list[Metric]":
+        """The figures that a monitor watches."""
+        from swale.client.metrics import metrics
+
+        return metrics(self.connection)
 
     def close(self) -> None:
         """Close the store."""

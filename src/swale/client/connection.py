@@ -14,7 +14,7 @@ from swale.flow import Clock
 from swale.store import keys
 from swale.store.interface import Batch, Conflict, Store
 from swale.store.ledger import Ledger
-from swale.store.opening import open_store
+from swale.store.opening import locate, open_store
 from swale.store.records import GraphRecord, RunRecord
 
 if TYPE_CHECKING:
@@ -49,6 +49,12 @@ class Connection:
     def ledger(self) -> Ledger:
         """The records of a store that exists."""
         return self._ledger or self.open()
+
+    @property
+    def location(self) -> str:
+        """What another process opens the same store by. It may hold a password."""
+        where = self._location
+        return where.location if isinstance(where, Store) else locate(where).address
 
     @cached_property
     def blueprints(self) -> Blueprints:

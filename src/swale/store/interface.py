@@ -127,6 +127,11 @@ class Store(ABC):
     scratch: Path
     """A private directory on this host that all its users of the store share."""
 
+    @property
+    def location(self) -> str:
+        """What opens the store again, with its password if it has one."""
+        return self.url
+
     @abstractmethod
     def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
         """The value of each key, all as they were at one moment."""

@@ -37,6 +37,7 @@ class PostgresStore(Store):
     local = False
 
     def __init__(self, url: str, *, create: bool) -> None:
+        self._location = url
         self._address = address = Address(url)
         self.url = str(address)
         connection = self._connect()
@@ -53,6 +54,10 @@ class PostgresStore(Store):
         self._blob_pool = Pool(address, 2)
         self.blobs = ChunkBlobs(self._blob_pool, Downloads(self._id))
         self._endings = Endings()
+
+    @property
+    def location(self) -> str:
+        return self._location
 
     @cached_property
     def scratch(self) -> Path:  # type: ignore[override]

@@ -1,0 +1,68 @@
+"""Whether a schedule's data has come when it should have."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from swale.client.connection import Connection
+from swale.client.views import View, moment
+from swale.engine.blueprints import Blueprint
+from swale.engine.schedules import cron_of
+from swale.periods.cron import firing_partition
+from swale.periods.durations import format_duration
+from swale.store import keys
+from swale.store.orders import ScheduleRecord
+from swale.store.records import RunStatus
+
+_FIRING_GRACE = 60.0
+"""A live daemon fires at once, so this only has to cover a restart."""
+
+
+class Lateness(View, frozen=True):
+    """A firing that has not happened, or a run that was not complete by the graph's `deadline`."""
+
+    kind: Literal["unfired", "deadline"]
+    schedule: str
+    partition: str
+    due: datetime
+    seconds: float
+    text: str
+
+
+def lateness(
+    connection: Connection, blueprint: Blueprint, schedules: Iterable[ScheduleRecord]
+) -> Lateness | None:
+    """How late the latest of a graph's active schedules is, if any is."""
+    found = (
+        late
+        for schedule in schedules
+        if schedule.disabled_at is None
+        if (late := _unfired(connection, blueprint, schedule) or _overdue(connection, blueprint, schedule))
+    )
+    return max(found, key=lambda late: late.seconds, default=None)
+
+
+def _unfired(connection: Connection, blueprint: Blueprint, schedule: ScheduleRecord) -> Lateness | None:
+    now, due = connection.clock.now(), schedule.next_trigger_at
+    if due is None or now - due <= _FIRING_GRACE:
+        return None
+    partition = firing_partition(cron_of(schedule), blueprint.grid, due)[0]
+    return Lateness("unfired", schedule.id, partition, moment(due), now - due, "no daemon has fired it")
+
+
+def _overdue(connection: Connection, blueprint: Blueprint, schedule: ScheduleRecord) -> Lateness | None:
+    """Only the newest occurrence whose deadline has passed is judged: older gaps are the calendar's."""
+    now, graph = connection.clock.now(), blueprint.graph
+    if graph.deadline is None:
+        return None
+    times = cron_of(schedule)
+    occurrence = times.before(now - graph.deadline)
+    if occurrence is None or occurrence < schedule.created_at:
+        return None
+    partition = firing_partition(times, blueprint.grid, occurrence)[0]
+    run = connection.ledger.run(keys.run_path(graph.name, partition)).record
+    if (run is not None and run.state is RunStatus.COMPLETE) or not blueprint.grid.exists(partition):
+        return None
+    due = occurrence + graph.deadline
+    text = f"{'no run' if run is None else 'not complete'} {format_duration(graph.deadline)} after its firing"
+    return Lateness("deadline", schedule.id, partition, moment(due), now - due, text)

@@ -1,0 +1,76 @@
+"""The assets of every graph, and what each is made from."""
+
+import builtins
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from swale.client.assets import Assets, AssetView
+from swale.client.connection import Connection
+from swale.client.views import View
+from swale.errors import NotFound, did_you_mean
+from swale.store import keys
+from swale.store.records import GraphRecord
+
+_RECORDS = 4000
+"""About how many records one `states` reads."""
+
+
+class LineageEntry(View, frozen=True):
+    """An asset and those that it is made from. A `key` is `graph.asset`."""
+
+    key: str
+    graph: str
+    name: str
+    description: str
+    upstreams: list[str]
+
+
+class Lineage:
+    """`Client.lineage`. It follows each graph's latest definition."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def list(self, asset: str | None = None) -> list[LineageEntry]:
+        """Every asset, by graph; or the one of a key, with all that lie upstream and downstream of it."""
+        connection, entries = self._connection, {}
+        for record in connection.ledger.records(keys.GRAPHS, GraphRecord):
+            graph = connection.blueprints[record.latest.definition].graph
+            for name, node in graph.producers.items():
+                local = (graph.by_name[other].produces for other in node.upstreams)
+                upstreams = [f"{graph.name}.{other}" for other in local if other]
+                upstreams += dict.fromkeys(entry.key for entry in node.inputs)
+                key = f"{graph.name}.{name}"
+                entries[key] = LineageEntry(key, graph.name, name, node.description, upstreams)
+        if asset is None:
+            return builtins.list(entries.values())
+        if asset not in entries:
+            raise NotFound(f"no graph has an asset `{asset}`{did_you_mean(asset, entries)}")
+        consumers = defaultdict(builtins.list)
+        for entry in entries.values():
+            for upstream in entry.upstreams:
+                consumers[upstream].append(entry.key)
+        sources = {key: entry.upstreams for key, entry in entries.items()}
+        related = _reach(asset, sources) | _reach(asset, consumers)
+        return [entry for key, entry in entries.items() if key in related]
+
+    def states(self, entries: Iterable[LineageEntry], limit: int = 30) -> dict[str, AssetView]:
+        """The newest partitions of these assets by key: up to `limit`, and fewer of large graphs."""
+        assets = Assets(self._connection)
+        found: dict[str, AssetView] = {}
+        graphs = dict.fromkeys(entry.graph for entry in entries)
+        for graph in graphs:
+            most = _RECORDS // len(graphs) // assets.weight(self._connection.blueprint(graph))
+            found |= {
+                f"{graph}.{view.name}": view for view in assets.list(graph, limit=min(limit, most) or 1)
+            }
+        return found
+
+
+def _reach(start: str, edges: Mapping[str, list[str]]) -> set[str]:
+    found, pending = {start}, [start]
+    while pending:
+        fresh = [key for key in edges.get(pending.pop(), ()) if key not in found]
+        found.update(fresh)
+        pending += fresh
+    return found

@@ -1,0 +1,133 @@
+"""Many graphs at a glance: their recent runs, their next firings, and what needs a person."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from swale.client.connection import Connection
+from swale.client.lateness import Lateness, lateness
+from swale.client.runs import Runs
+from swale.client.views import Page, RunView, View, moment, paged
+from swale.store import keys
+from swale.store.orders import ScheduleRecord
+from swale.store.records import GraphRecord, RunStatus
+
+RECENT = 24
+"""How many of a graph's newest runs are looked at: a day of an hourly one."""
+
+
+class GraphCard(View, frozen=True):
+    """A graph at a glance. `recent` runs are oldest first."""
+
+    name: str
+    description: str
+    partition: str
+    timezone: str
+    nodes: int
+    published: bool
+    crons: list[str]
+    next_firing: datetime | None
+    paused: bool
+    late: Lateness | None
+    recent: list[RunView]
+
+
+class Trouble(View, frozen=True):
+    """Something about a graph that needs a person. `more` counts its other recent runs of the same kind."""
+
+    graph: str
+    kind: Literal["failed", "interrupted", "late", "refused", "disabled"]
+    text: str
+    since: datetime | None = None
+    partition: str | None = None
+    node: str | None = None
+    more: int = 0
+
+
+class Overview:
+    """`Client.overview`. The cost follows the number of graphs, and not their history."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._runs = Runs(connection)
+
+    def cards(
+        self, page: int = 1, per_page: int = 50, *, search: str = "", recent: int = RECENT
+    ) -> Page[GraphCard]:
+        """The graphs whose name holds `search`, by name."""
+        ledger, word = self._connection.ledger, search.strip().lower()
+        named = [key for key, _ in ledger.rows(keys.GRAPHS) if word in key.removeprefix(keys.GRAPHS)]
+        found, schedules = paged(named, page, per_page), self._schedules()
+        records = ledger.get_many(found.items, GraphRecord)
+        cards = [self._card(record, schedules[record.name], recent) for record in records]
+        return Page(cards, found.total, found.page, found.per_page)
+
+    def card(self, graph: str, *, recent: int = RECENT) -> GraphCard:
+        """One graph."""
+        return self._card(self._connection.graph(graph), self._schedules()[graph], recent)
+
+    def troubles(self) -> list[Trouble]:
+        """What needs a person, over all graphs, newest first. A graph has at most one of each kind."""
+        connection, schedules = self._connection, self._schedules()
+        counts = connection.ledger.counters(keys.RUN_COUNTS)
+        found: list[Trouble] = []
+        for record in connection.ledger.records(keys.GRAPHS, GraphRecord):
+            name, blueprint = record.name, connection.blueprints[record.latest.definition]
+            own: list[Trouble] = []
+            if counts.get(f"{name}/{RunStatus.FAILED}") or counts.get(f"{name}/{RunStatus.ACTIVE}"):
+                own = _of_runs(self._runs.list(name, limit=RECENT), blueprint.grid.partitioned)
+            late = lateness(connection, blueprint, schedules[name])
+            if late is not None and all(trouble.partition != late.partition for trouble in own):
+                own.append(Trouble(name, "late", late.text, late.due, late.partition))
+            if record.refusal is not None:
+                own.append(Trouble(name, "refused", record.refusal))
+            if broken := next(
+                (each for each in schedules[name] if each.disabled_at and each.last_error), None
+            ):
+                own.append(Trouble(name, "disabled", broken.last_error or "", moment(broken.disabled_at)))
+            found += own
+        return sorted(found, key=lambda each: each.since or moment(connection.clock.now()), reverse=True)
+
+    def _schedules(self) -> dict[str, list[ScheduleRecord]]:
+        found = defaultdict(list)
+        for schedule in self._connection.ledger.records(keys.SCHEDULES, ScheduleRecord):
+            found[schedule.graph].append(schedule)
+        return found
+
+    def _card(self, record: GraphRecord, schedules: Sequence[ScheduleRecord], recent: int) -> GraphCard:
+        blueprint = self._connection.blueprints[record.latest.definition]
+        graph = blueprint.graph
+        coming = [each.next_trigger_at for each in schedules if each.disabled_at is None]
+        return GraphCard(
+            graph.name,
+            graph.description,
+            graph.partition,
+            graph.timezone,
+            len(graph.nodes),
+            record.published is not None,
+            [schedule.cron for schedule in schedules],
+            moment(min(filter(None, coming), default=None)),
+            bool(schedules) and not coming,
+            lateness(self._connection, blueprint, schedules),
+            self._runs.list(graph.name, limit=recent) if recent else [],
+        )
+
+
+def _of_runs(runs: list[RunView], partitioned: bool) -> list[Trouble]:
+    """A failed partition is a gap until it is rerun. Without partitions, a later success mends it."""
+    if not partitioned:
+        mended = [index for index, run in enumerate(runs) if run.state is RunStatus.COMPLETE]
+        runs = runs[max(mended, default=0) :]
+    found = []
+    if failed := [run for run in runs if run.state is RunStatus.FAILED]:
+        run, more = failed[-1], len(failed) - 1
+        found.append(
+            Trouble(run.graph, "failed", run.error or "", run.settled, run.partition, run.failed_node, more)
+        )
+    if interrupted := [run for run in runs if run.interrupted]:
+        run, text = interrupted[-1], "the command that ran it ended before it settled"
+        found.append(
+            Trouble(run.graph, "interrupted", text, run.requested, run.partition, None, len(interrupted) - 1)
+        )
+    return found

@@ -1,0 +1,48 @@
+"""When the nodes of a run ran, and which of them decided how long it took."""
+
+from datetime import datetime
+
+from swale.client.views import AttemptView, NodeView, View
+from swale.definition.graph import Graph
+from swale.flow import Status
+
+
+class Span(View, frozen=True):
+    """A node from its first attempt's start to its last one's end, which is null while that is live."""
+
+    node: str
+    state: Status
+    started: datetime
+    ended: datetime | None
+    critical: bool
+    attempts: list[AttemptView]
+
+
+def timeline(nodes: list[NodeView], graph: Graph, now: datetime) -> list[Span]:
+    """The nodes that have started, earliest first.
+
+    The critical path ends at the node that ended last, and goes back through the upstream that each node
+    waited for longest. It passes through nodes that did not run.
+    """
+    started = {node.name: node for node in nodes if node.attempts}
+    ends = {name: _end(node) or now for name, node in started.items()}
+    # A node that was skipped became so when its last upstream ended.
+    final = {node.name: node.ended for node in nodes if node.ended is not None} | ends
+    critical = set()
+    name = max(ends, key=ends.__getitem__, default=None)
+    while name is not None:
+        critical.add(name)
+        node = graph.by_name[name]
+        awaited = (other for other in (*node.upstreams, *node.guards) if other in final)
+        name = max(awaited, key=final.__getitem__, default=None)
+    spans = [
+        Span(name, node.state, node.attempts[0].started, _end(node), name in critical, node.attempts)
+        for name, node in started.items()
+    ]
+    return sorted(spans, key=lambda span: span.started)
+
+
+def _end(node: NodeView) -> datetime | None:
+    """An attempt that lost its engine has no end on record, and is taken to have ended as it began."""
+    last = node.attempts[-1]
+    return last.ended or (None if last.state in ("running", "polling") else last.started)
