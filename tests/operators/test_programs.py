@@ -24,7 +24,7 @@ def python(bench, code, **fields):
 
 def variables(bench, job):
     lines = value(bench.run(job)).splitlines()
-    return dict(line.split("=", 1) for line in lines)
+    return dict(line.split("=", 1) for line in lines if not line.startswith("SWALE_STORE="))
 
 
 def test_a_subprocess_reads_its_identity_params_and_inputs_on_stdin(bench):

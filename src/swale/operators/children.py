@@ -2,19 +2,19 @@
 
 import asyncio
 import contextlib
+import ctypes
 import errno
 import os
 import resource
 import signal
-import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 from swale.operators.guardian import processes, standing
+from swale.operators.spawning import keep_descriptors_from_children
 
 UNKNOWN_STATUS = 255
 """Stands for a status that something else in this process collected. It must not read as success."""
@@ -27,11 +27,8 @@ _watched: set[int] = set()
 """The children whose status is awaited, by any engine in this process."""
 
 
-def watch_exit(
-    loop: asyncio.AbstractEventLoop, process: "subprocess.Popen[Any]", exited: Callable[[int], None]
-) -> None:
-    """Take over a child from `Popen`, and call back on the loop with its status. May raise OSError."""
-    pid = process.pid
+def watch_exit(loop: asyncio.AbstractEventLoop, pid: int, exited: Callable[[int], None]) -> None:
+    """Call back on the loop with a child's status. May raise OSError."""
 
     def collect() -> int:
         try:
@@ -63,12 +60,17 @@ def watch_exit(
             raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from error
     else:
         loop.add_reader(descriptor, readable)
-    # Or Popen, once dropped, would warn and collect the status itself.
-    process.returncode = UNKNOWN_STATUS
+
+
+def abandon(pid: int) -> None:
+    """End a child that has just started, and cannot be watched."""
+    os.killpg(pid, signal.SIGKILL)
+    os.waitpid(pid, 0)
 
 
 def prepare_for_children() -> None:
     """Undo what this process may have inherited that would get in the way."""
+    keep_descriptors_from_children()
     # While SIGCHLD is ignored the kernel discards every status. Only the main thread can change that.
     if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
         with contextlib.suppress(ValueError):
@@ -122,10 +124,6 @@ def _adopts() -> bool:
         return False
     if os.getpid() == 1:
         return True
-    try:
-        import ctypes
-    except ImportError:
-        return False
     flag = ctypes.c_int()
     ctypes.CDLL(None).prctl(_PR_GET_CHILD_SUBREAPER, ctypes.byref(flag), 0, 0, 0)
     return bool(flag.value)

@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import os
 import signal
-import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from swale.operators.children import Reaper, prepare_for_children, watch_exit
+from swale.operators.children import Reaper, abandon, prepare_for_children, watch_exit
 from swale.operators.guard import Guard
 from swale.operators.guardian import signal_sessions
 from swale.operators.slots import Slot, Slots
+from swale.operators.spawning import spawn
 
 GRACE = 10.0
 """From SIGTERM to SIGKILL."""
@@ -122,8 +122,8 @@ class Groups:
         env: Mapping[bytes, bytes],
         executable: str | None = None,
         stdin: int | None = None,
-        stdout: int = subprocess.DEVNULL,
-        stderr: int = subprocess.DEVNULL,
+        stdout: int | None = None,
+        stderr: int | None = None,
         pass_fds: Sequence[int] = (),
         on_exit: OnExit | None = None,
     ) -> Group:
@@ -135,29 +135,18 @@ class Groups:
         self.guard.post(slots)
         slot = slots.take(task)
         try:
-            # In a session of its own, a program that asks the terminal for a password fails at once,
-            # where a mere background group would be stopped for ever.
-            process = subprocess.Popen(
-                argv,
-                executable=executable,
-                cwd=cwd,
-                env=env,
-                stdin=self._null if stdin is None else stdin,
-                stdout=stdout,
-                stderr=stderr,
-                pass_fds=(slot.descriptor, *pass_fds),
-                start_new_session=True,
-            )
+            streams = [self._null if given is None else given for given in (stdin, stdout, stderr)]
+            inherited = (slot.descriptor, *pass_fds)
+            pid = spawn(argv, cwd=cwd, env=env, streams=streams, inherited=inherited, executable=executable)
         except BaseException:
             slot.release()
             raise
-        group = Group(self, process.pid, slot, on_exit)
+        group = Group(self, pid, slot, on_exit)
         try:
-            slot.record(process.pid)
-            watch_exit(self.loop, process, group._exited)
+            slot.record(pid)
+            watch_exit(self.loop, pid, group._exited)
         except OSError:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            abandon(pid)
             slot.release()
             raise
         self._live.add(group)
@@ -187,7 +176,7 @@ class Groups:
             self._slots = Slots(self._directory)
             self._reaper.start()
         if self._null < 0:
-            self._null = os.open(os.devnull, os.O_RDONLY)
+            self._null = os.open(os.devnull, os.O_RDWR)
         return self._slots
 
     def _follow(self, group: Group) -> None:

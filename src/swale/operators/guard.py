@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 import os
 import signal
-import subprocess
 import sys
 from functools import partial
 
 from swale.operators import guardian
-from swale.operators.children import watch_exit
+from swale.operators.children import abandon, watch_exit
 from swale.operators.slots import Slots
+from swale.operators.spawning import spawn
 
 
 class Guard:
@@ -33,20 +33,18 @@ class Guard:
         engine = [slots.directory, str(slots.descriptor), str(os.getpid()), str(os.getsid(0))]
         reading, writing = os.pipe()
         try:
-            process = subprocess.Popen(
-                [sys.executable, "-I", "-S", guardian.__file__, *engine],
-                cwd="/",
-                stdin=reading,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=(slots.descriptor,),
-                start_new_session=True,
-            )
+            with open(os.devnull, "wb") as null:
+                pid = spawn(
+                    [sys.executable, "-I", "-S", guardian.__file__, *engine],
+                    cwd="/",
+                    env=os.environb,
+                    streams=(reading, null.fileno(), null.fileno()),
+                    inherited=(slots.descriptor,),
+                )
             try:
-                watch_exit(loop, process, partial(self._died, slots, loop.time()))
+                watch_exit(loop, pid, partial(self._died, slots, loop.time()))
             except OSError:
-                process.kill()
-                process.wait()
+                abandon(pid)
                 raise
         except OSError:
             os.close(writing)
@@ -54,7 +52,7 @@ class Guard:
         finally:
             os.close(reading)
         os.set_blocking(writing, False)
-        self._pid, self._pipe = process.pid, writing
+        self._pid, self._pipe = pid, writing
         if self.leased:
             self.cut_off(self._cutoff)
 

@@ -13,6 +13,7 @@ from swale.definition.place import Place
 from swale.operators.groups import Groups
 from swale.operators.masking import Masker
 from swale.operators.registry import OperatorSet
+from swale.operators.spawning import find_program
 
 ATTEMPT_VARIABLES = frozenset(
     f"SWALE_{name}"
@@ -61,12 +62,8 @@ class Site:
 
     def which(self, program: str) -> str | None:
         """Where PATH has a program. One that was found is not looked for again."""
-        if program not in self._programs:
-            for directory in self.path.split(os.pathsep):
-                path = os.path.join(self.place.workdir, directory, program)
-                if os.access(path, os.X_OK) and os.path.isfile(path):
-                    self._programs[program] = path
-                    break
+        if program not in self._programs and (found := find_program(program, self.path, self.place.workdir)):
+            self._programs[program] = found
         return self._programs.get(program)
 
 

@@ -1,0 +1,104 @@
+"""Starting a program, with the C library's `posix_spawn`.
+
+The engine's loop stands still while a program starts, so this is what bounds the rate of short commands.
+`subprocess` waits to be woken twice and takes a fifth longer, and `os.posix_spawn` cannot set a directory.
+"""
+
+import contextlib
+import ctypes
+import errno
+import os
+import signal
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+_SETSIGDEF, _SETSIGMASK = 0x04, 0x08
+_SETSID = 0x400 if sys.platform == "darwin" else 0x80
+_Opaque = ctypes.c_uint64 * 128
+"""Room for one of the library's own structures, of which the largest has 336 bytes."""
+
+_libc = ctypes.CDLL(None)
+
+
+def spawn(
+    argv: Sequence[str],
+    *,
+    cwd: str,
+    env: Mapping[bytes, bytes],
+    streams: Sequence[int],
+    inherited: Sequence[int] = (),
+    executable: str | None = None,
+) -> int:
+    """Start a program in a session of its own, and return its pid. It keeps `inherited` under their numbers.
+
+    In its own session, a program that asks the terminal for a password fails at once, where a mere
+    background group would be stopped for ever. Raises OSError, or ValueError for a NUL.
+    """
+    program = executable or find_program(argv[0], os.fsdecode(env.get(b"PATH", b"")) or os.defpath, cwd)
+    if program is None:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), argv[0])
+    arguments, variables = _strings(list(map(os.fsencode, argv))), _strings(list(map(b"=".join, env.items())))
+    actions, pid = _Opaque(), ctypes.c_int()
+    _check(_libc.posix_spawn_file_actions_init(actions))
+    try:
+        _check(_libc.posix_spawn_file_actions_addchdir_np(actions, os.fsencode(cwd)))
+        for number, descriptor in enumerate(streams):
+            _check(_libc.posix_spawn_file_actions_adddup2(actions, descriptor, number))
+        for descriptor in inherited:
+            if sys.platform == "darwin":
+                _check(_libc.posix_spawn_file_actions_addinherit_np(actions, descriptor))
+            else:
+                _check(_libc.posix_spawn_file_actions_adddup2(actions, descriptor, descriptor))
+        path = os.fsencode(program)
+        failure = _libc.posix_spawn(ctypes.byref(pid), path, actions, _attributes(), arguments, variables)
+    finally:
+        _libc.posix_spawn_file_actions_destroy(actions)
+    if failure:
+        usable = os.path.isdir(cwd) and os.access(cwd, os.X_OK)
+        raise OSError(failure, os.strerror(failure), argv[0] if usable else cwd)
+    return pid.value
+
+
+def find_program(name: str, search_path: str, cwd: str) -> str | None:
+    """Where a shell in that directory would find a program."""
+    if os.sep in name or "\0" in name:
+        return name
+    candidates = (os.path.join(cwd, directory, name) for directory in search_path.split(os.pathsep))
+    return next((path for path in candidates if os.access(path, os.X_OK) and os.path.isfile(path)), None)
+
+
+def keep_descriptors_from_children() -> None:
+    """Python opens none that a program would inherit, but this process may have been started with some."""
+    with contextlib.suppress(FileNotFoundError):
+        for descriptor in map(int, os.listdir("/dev/fd")):
+            if descriptor > 2:
+                with contextlib.suppress(OSError):
+                    os.set_inheritable(descriptor, False)
+
+
+@cache
+def _attributes() -> Any:
+    """No signal is blocked, and those that Python ignores work again."""
+    attributes, signals = _Opaque(), _Opaque()
+    _check(_libc.posix_spawnattr_init(attributes))
+    _libc.sigemptyset(signals)
+    _check(_libc.posix_spawnattr_setsigmask(attributes, signals))
+    for number in signal.SIGPIPE, signal.SIGXFSZ:
+        _libc.sigaddset(signals, number)
+    _check(_libc.posix_spawnattr_setsigdefault(attributes, signals))
+    _check(_libc.posix_spawnattr_setflags(attributes, ctypes.c_short(_SETSID | _SETSIGDEF | _SETSIGMASK)))
+    return attributes
+
+
+def _strings(values: list[bytes]) -> Any:
+    """A C array of strings, ended by a null pointer."""
+    if b"\0" in b"".join(values):
+        raise ValueError("embedded null byte")
+    return (ctypes.c_char_p * (len(values) + 1))(*values)
+
+
+def _check(failure: int) -> None:
+    if failure:
+        raise OSError(failure, os.strerror(failure))
