@@ -24,7 +24,7 @@ def python(bench, code, **fields):
 
 def variables(bench, job):
     lines = value(bench.run(job)).splitlines()
-    return dict(line.split("=", 1) for line in lines if not line.startswith("SWALE_STORE="))
+    return dict(line.split("=", 1) for line in lines)
 
 
 def test_a_subprocess_reads_its_identity_params_and_inputs_on_stdin(bench):
@@ -44,7 +44,8 @@ def test_a_subprocess_reads_its_identity_params_and_inputs_on_stdin(bench):
     ]
 
 
-def test_a_shell_has_its_identity_and_inputs_in_variables(bench):
+def test_a_shell_has_its_identity_and_inputs_in_variables(bench, monkeypatch):
+    monkeypatch.delenv("SWALE_STORE")
     job = bench.shell(
         "env | grep -E '^(SWALE_|EXTRA)'",
         {"env": {"EXTRA": "x-{{ upstream.up.rows }}", "SWALE_NODE": "overridden"}},
