@@ -130,6 +130,12 @@ class Lab:
         self.started_at = []
         self.events = []
         self.engines = {}
+        self.alerts = []
+        """The URL and message of each alert that has arrived."""
+        self.down = {}
+        """The error that a URL gives instead."""
+        self.set_aside = None
+        """As a list, it collects the calls that engines make off the loop, instead of their being made."""
         self.period = None
         """Stands in for every chore's period, so that a long simulation does not spend its time polling."""
         commit = self.store.commit
@@ -155,6 +161,7 @@ class Lab:
         world = World(
             name, options, ledger, Blueprints(ledger), Script(self), self.clock, self.ids, self.environ
         )
+        world.sender, world.aside = self._send, self._aside
         record = EngineRecord(
             name, options.kind, "lab", 1, self.clock.now(), options.concurrency, options.pools
         )
@@ -168,6 +175,18 @@ class Lab:
         engine = Engine(world, record, slowed, self.events.extend)
         self.engines[engine] = self.store.join(name, lambda seconds: None)
         return engine
+
+    def _send(self, letters):
+        for index, (url, message) in enumerate(letters):
+            if url not in self.down:
+                self.alerts.append((url, message))
+            yield index, self.down.get(url)
+
+    def _aside(self, call):
+        if self.set_aside is None:
+            call()
+        else:
+            self.set_aside.append(call)
 
     def daemon(self, **options):
         engine = self.engine(Options("daemon", **options), daemon_chores(swale.OperatorSet.builtin()))

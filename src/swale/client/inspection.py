@@ -53,11 +53,13 @@ class Inspection:
     def members(self, name: str, offset: int, limit: int) -> list[NodeView]:
         """Some of the members of a mapped node, in item order."""
         parent = self.run.state.tasks[name]
-        total = (parent.data and parent.data.members) or 0
+        total = 0 if self.run.record.expired else (parent.data and parent.data.members) or 0
         indices = range(total)[offset : offset + limit]
         wanted = [keys.task_record(self.run.path, name, index) for index in indices]
         views = []
         for index, seen in zip(indices, self._ledger.see_many(wanted, NodeRecord), strict=True):
+            if seen.record is None and self.run.record.forgotten and parent.status not in OPEN:
+                continue
             member = parent.members[index] if parent.members else parent.new_member(index)
             if not parent.members and seen.record is not None:
                 give_past(member, seen.record, live=False)

@@ -98,6 +98,8 @@ class Logs:
         connection = self._connection
         run, ledger = connection.run(graph, partition), connection.ledger
         path = keys.run_path(graph, run.partition)
+        if run.expired:
+            return []
         if node is None:
             latest = ledger.nodes(path) | ledger.by_suffix(keys.members(path), NodeRecord)
             earlier = ledger.by_suffix(keys.histories(path), AttemptRecord)
@@ -134,7 +136,10 @@ class Logs:
     ) -> Iterator[tuple[LogSource, bytes]]:
         """All that those attempts wrote. With `follow`, it goes on until the node or the run has ended."""
         connection = self._connection
-        partition = connection.run(graph, partition).partition
+        run = connection.run(graph, partition)
+        if run.expired:
+            raise NotFound(f"retention has removed the logs of {graph}/{run.partition}")
+        partition = run.partition
         offsets: dict[str, int | None] = {}
         for _ in connection.polls(None if follow else 0):
             over = not follow or self._has_ended(graph, partition, node, member)

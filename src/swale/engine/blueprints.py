@@ -31,6 +31,16 @@ class Blueprint:
         return Grid(self.graph.partition, self.graph.timezone, self.graph.start)
 
     @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        """The variables to mask: those that it lists, and those that supply a URL of its `notify`."""
+        if not self.graph.notify:
+            return self.graph.secrets
+        from swale.definition.templates import parse_template
+
+        urls = map(parse_template, self.graph.notify)
+        return (*self.graph.secrets, *(url.lone.path[0] for url in urls if url.lone))
+
+    @cached_property
     def checks(self) -> dict[str, list[str]]:
         """The nodes that test each asset."""
         found: dict[str, list[str]] = {}

@@ -110,7 +110,7 @@ class Gates(Chore):
         if isinstance(outcome, Failed):
             from swale.operators.masking import mask
 
-            outcome = Failed(mask(outcome.error, self.world.environ, run.graph.secrets), final=True)
+            outcome = Failed(mask(outcome.error, self.world.environ, run.blueprint.secrets), final=True)
         apply_outcome(run.scheduler, task, node, outcome)
         made = provenance(run, node) if isinstance(outcome, Skipped) else (task.data or BLANK).made
         self._recorder.write(run, task, made=made)

@@ -89,7 +89,7 @@ class Recorder:
         if last is not None:
             key = keys.history(run.path, keys.task(task.task.id, task.index), last.serial)
             self.change(run).writes[key] = encode(last)
-        serial = 1 if last is None else last.serial + 1
+        serial = 1 + (run.record.forgotten if last is None else last.serial)
         return AttemptRecord(
             serial, task.attempts, self._world.turn.now, "running", rerun, self._world.engine
         )

@@ -14,7 +14,7 @@ from swale.engine.takeover import Takeover
 from swale.engine.world import Chore, World
 
 if TYPE_CHECKING:
-    from swale.engine.backfills import BackfillOrder
+    from swale.engine.backfills import BackfillOrder, Backfills
 
 
 def run_chores(graph: Graph, order: RunOrder) -> Chores:
@@ -28,6 +28,7 @@ def run_chores(graph: Graph, order: RunOrder) -> Chores:
             Announcements(world, runs),
             Errand(world, runs, order),
             Requests(world, runs),
+            *_own_alerts(world, runs, graph),
         ]
 
     return chores
@@ -46,6 +47,7 @@ def backfill_chores(graph: Graph, order: "BackfillOrder") -> Chores:
             Announcements(world, runs),
             Requests(world, runs, backfills.cancel),
             backfills,
+            *_own_alerts(world, runs, graph, backfills),
         ]
 
     return chores
@@ -54,21 +56,58 @@ def backfill_chores(graph: Graph, order: "BackfillOrder") -> Chores:
 def daemon_chores(operators: Container[str]) -> Chores:
     """For `swale daemon`."""
     from swale.engine.adoption import Adoption
+    from swale.engine.alerts.judging import Alerts
     from swale.engine.backfills import Backfills
     from swale.engine.claims import Claims
     from swale.engine.firing import FiringChore
 
     def chores(world: World, runs: Runs) -> list[Chore]:
-        backfills = Backfills(world, runs)
+        backfills, firing, alerts = Backfills(world, runs), FiringChore(world), Alerts(world, runs)
+        backfills.on_end.append(alerts.causes.backfill_ended)
+        firing.on_firing.append(alerts.causes.fired)
         return [
             Takeover(world),
             Adoption(world, operators),
             Announcements(world, runs),
             Requests(world, runs, backfills.cancel),
-            FiringChore(world),
+            firing,
             Arrivals(world),
             Claims(world, runs),
             backfills,
+            alerts,
+            alerts.outbox,
+            *_retention(world),
         ]
 
     return chores
+
+
+def _retention(world: World) -> list[Chore]:
+    """They come last, so that a claim in the same turn goes before them."""
+    retention = world.options.retention
+    if retention is None:
+        return []
+    from swale.engine.retention.definitions import Definitions
+    from swale.engine.retention.expiry import Expiry
+    from swale.engine.retention.housekeeping import Answers, Housekeeping
+    from swale.engine.retention.sweeping import Sweeper
+
+    sweeper = Sweeper(world, retention)
+    return [
+        Expiry(world, retention, sweeper),
+        Answers(world, retention),
+        Housekeeping(world, retention, sweeper),
+        Definitions(world, retention),
+        sweeper,
+    ]
+
+
+def _own_alerts(world: World, runs: Runs, graph: Graph, backfills: "Backfills | None" = None) -> list[Chore]:
+    if not graph.notify:
+        return []
+    from swale.engine.alerts.judging import Alerts
+
+    alerts = Alerts(world, runs, graph.name)
+    if backfills is not None:
+        backfills.on_end.append(alerts.causes.backfill_ended)
+    return [alerts, alerts.outbox]

@@ -98,7 +98,7 @@ class Run:
             self.params,
             interval,
             scheduled,
-            self.graph.secrets,
+            self.blueprint.secrets,
         )
 
     def restore(

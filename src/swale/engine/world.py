@@ -1,8 +1,10 @@
 """What the parts of one engine share, and the shape of a chore."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from swale.engine.blueprints import Blueprints
 from swale.engine.executor import Executor
@@ -14,6 +16,9 @@ from swale.flow.admission import ReadyQueue
 from swale.store import keys
 from swale.store.ledger import Damaged, Ledger
 from swale.store.records import EngineRecord
+
+if TYPE_CHECKING:
+    from swale.engine.alerts.targets import Sender
 
 log = logging.getLogger("swale")
 NEVER = float("inf")
@@ -57,6 +62,10 @@ class World:
         """Cuts the wait for the next turn short. Only for the event loop's thread."""
         self.call_soon: Callable[[Callable[[], None]], object] = lambda call: call()
         """Has the event loop make a call. Any thread may use it."""
+        self.aside: Callable[[Callable[[], None]], None] = _in_thread
+        """Has a call that blocks made off the event loop. Nothing waits for it when the engine ends."""
+        self.sender: Sender | None = None
+        """Stands in for Apprise."""
         self._reported: set[str] = set()
 
     def signal(self) -> None:
@@ -76,6 +85,10 @@ class World:
             if damage.raw is not None:
                 writes = {damage.key: None, keys.DAMAGED + damage.key: damage.raw}
                 self.turn.contested.append(Change({damage.key: damage.raw}, writes, then=[self.signal]))
+
+
+def _in_thread(call: Callable[[], None]) -> None:
+    threading.Thread(target=call, name="swale-aside", daemon=True).start()
 
 
 class Chore:
@@ -103,6 +116,11 @@ class Chore:
     def wake(self, delay: float = 0.0) -> None:
         """Make the next pass come no later than that."""
         self.due = min(self.due, self.world.turn.monotonic + delay)
+
+    def wake_from_aside(self) -> None:
+        """Make the next pass come at once. Any thread may call this."""
+        self.world.call_soon(self.wake)
+        self.world.call_soon(self.world.wake)
 
     def contest(self, change: Change) -> None:
         """Add a change that has checks. If one fails, the next pass comes at once."""

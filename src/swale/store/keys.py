@@ -17,6 +17,15 @@ DAMAGED = "damaged/"
 ARRIVALS = "arrival/"
 """Runs that made an asset which a published graph waits for."""
 SUBSCRIPTIONS = "subscription/"
+CAUSES = "cause/"
+"""What may lead to an alert, by the time at which it is to be judged."""
+INCIDENTS = "incident/"
+OUTBOX = "outbox/"
+REMAINS = "remains/"
+SWEEPS = "sweep/"
+"""Runs that may have records or blobs which retention does not keep."""
+UNWANTED = "unwanted/"
+"""Since when a key, whose record has no time of its own, has been of no use."""
 
 # Indexes.
 QUEUED = "queued/"
@@ -26,6 +35,8 @@ OWNED = "owned/"
 UNSETTLED = "unsettled/"
 IDLE = "idle/"
 """Runs that no engine has or will take, by the time since when: the order in which they expire."""
+SPARED = "spared/"
+"""Entries of `IDLE` that were due, and wait here for their backfill to finish."""
 DUE = "due/"
 """Enabled schedules by their next time."""
 UNFINISHED_BACKFILLS = "backfilling/"
@@ -33,6 +44,8 @@ UNFINISHED_BACKFILLS = "backfilling/"
 # Counters.
 RUN_COUNTS = "count/run/"
 POOL_COUNTS = "count/pool/"
+STORINGS = "count/source/"
+"""How often each definition has been stored."""
 PUBLISHED = "count/published"
 """Rises whenever a graph is published or unpublished."""
 
@@ -67,6 +80,10 @@ def definition(digest: str) -> str:
     return f"source/{digest}"
 
 
+def storings(graph: str, digest: str) -> str:
+    return f"{STORINGS}{graph}/{digest}"
+
+
 def runs(graph: str) -> str:
     return f"run/{graph}/"
 
@@ -76,12 +93,12 @@ def run(path: str) -> str:
 
 
 def expired_runs(graph: str) -> str:
-    return f"remains/{graph}/"
+    return f"{REMAINS}{graph}/"
 
 
 def expired_run(path: str) -> str:
     """What is left of a run after retention. It is kept apart, so that lists of runs pass it by."""
-    return f"remains/{path}"
+    return REMAINS + path
 
 
 def runs_by_time(graph: str) -> str:
@@ -148,6 +165,19 @@ def misses(graph: str) -> str:
 
 def miss(graph: str, schedule: str, last: float) -> str:
     return f"{MISSES}{graph}/{moment(last)}/{schedule}"
+
+
+def causes(graph: str) -> str:
+    """Those that are to be judged at once."""
+    return cause(0, graph, "")
+
+
+def cause(due: float, graph: str, name: str) -> str:
+    return f"{CAUSES}{moment(due)}/{graph}/{name}"
+
+
+def incident(graph: str) -> str:
+    return INCIDENTS + graph
 
 
 def subscription(producer: str, consumer: str) -> str:

@@ -88,6 +88,10 @@ class RunRecord(Record, frozen=True):
     backfill_pass: str | None = None
     expired: bool = False
     """Retention has removed all but the latest results."""
+    trimmed: int = 0
+    """How many slices retention has taken from it. Each changes the record, and so fails a stale claim."""
+    forgotten: int = 0
+    """The highest serial of an attempt whose record has gone. A task without a record counts on from it."""
 
 
 class Output(Record, frozen=True, gc=False):

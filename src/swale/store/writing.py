@@ -17,6 +17,7 @@ def put_definition(batch: Batch, graph: Graph) -> None:
     """Store a definition behind its checksum."""
     data = encode(msgspec.structs.replace(graph, file=None))
     batch.writes[keys.definition(graph.hash)] = hashlib.sha256(data).hexdigest().encode() + data
+    count(batch, keys.storings(graph.name, graph.hash))
 
 
 def count(batch: Batch, key: str, amount: int = 1) -> None:
@@ -40,6 +41,11 @@ def put_run(batch: Batch, old: RunRecord | None, new: RunRecord | None) -> None:
     if new is not None:
         path = keys.run_path(new.graph, new.partition)
         batch.writes[keys.expired_run(path) if new.expired else keys.run(path)] = encode(new)
+
+
+def idle_entry(run: RunRecord) -> str | None:
+    """The run's key in the index of idle runs, if it is idle."""
+    return next((key for key in _run_entries(run) if key.startswith(keys.IDLE)), None)
 
 
 def queue_lane(run: RunRecord) -> str:

@@ -1,0 +1,1 @@
+"""Alerts: noting their causes, holding back repeats, and delivering them."""

@@ -1,0 +1,1 @@
+"""Retention: expiring runs, sweeping up after them, and removing what else grows old."""
