@@ -6,9 +6,11 @@ much as there are lanes, however many tasks wait in them.
 
 from collections.abc import Hashable
 from heapq import heappop, heappush
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from swale.flow.resources import ResourcePool
+from swale.flow.status import READY
 
 if TYPE_CHECKING:
     from swale.flow.state import RunState, TaskState
@@ -25,7 +27,7 @@ Entry = tuple[int, tuple[Any, ...], str, int, int, "TaskState"]
 class Lane:
     """The ready tasks of one pool, demand, calendar and urgency, in start order."""
 
-    __slots__ = ("background", "calendar", "demand", "heap", "key", "pool", "size")
+    __slots__ = ("_closed", "background", "calendar", "demand", "heap", "key", "offered", "pool", "size")
 
     def __init__(self, key: Hashable, first: "TaskState") -> None:
         self.key = key
@@ -35,6 +37,19 @@ class Lane:
         self.background = first.run.background
         self.heap: list[Entry] = []
         self.size = 0
+        self.offered = False
+        """Its calendar was open when the queue was last asked."""
+        self._closed = (0.0, 0.0)
+
+    def next_open(self, now: float) -> float:
+        """The first time from `now` on at which its tasks may start. Infinite if there is none."""
+        if self.calendar is None:
+            return now
+        since, until = self._closed
+        if not since <= now < until:
+            opens = self.calendar.next_open(now)
+            since, until = self._closed = now, inf if opens is None else opens
+        return until
 
     def has_next(self) -> bool:
         """Drop the entries of tasks that have left, and say whether one stands at the front."""
@@ -54,6 +69,8 @@ class ReadyQueue:
         self._delayed: list[tuple[float, int, TaskState]] = []
         self._background: dict[str | None, int] = {}
         self._tickets = 0
+        self._emptied: Lane | None = None
+        """Kept, because the next task of a chain needs the very lane that the one before has left."""
 
     def add(self, state: "TaskState") -> None:
         """Queue a task that has become ready."""
@@ -67,14 +84,20 @@ class ReadyQueue:
 
     def remove(self, state: "TaskState") -> None:
         """Forget a task that is no longer ready."""
-        state.ticket = 0
+        state.ticket = state.passes = 0
+        state.overtakes = ()
         lane, state.lane = state.lane, None
         if lane is not None:
             lane.size -= 1
             if not lane.size:
-                del self._lanes[lane.key]
+                self._emptied = self._lanes.pop(lane.key)
+                lane.heap.clear()
+                lane.offered = False
             if lane.background:
                 self._background[lane.pool] -= 1
+                if not self._background[lane.pool]:
+                    del self._background[lane.pool]
+                    self.streaks.pop(lane.pool, None)
 
     def pause(self, run: "RunState") -> None:
         """Offer none of the tasks that become ready in this run, until it is resumed."""
@@ -90,11 +113,9 @@ class ReadyQueue:
 
     def started(self, state: "TaskState") -> None:
         """Take note of whom a start passes."""
-        if state.overtakes:
-            for passed in state.overtakes:
+        for passed in state.overtakes:
+            if passed.status is READY:
                 passed.passes += 1
-            state.overtakes = ()
-        state.passes = 0
         if self._background:
             self._count_turn(self.streaks, state.task.pool, state.run.background)
 
@@ -104,20 +125,22 @@ class ReadyQueue:
         while delayed and delayed[0][0] <= now:
             _, ticket, state = heappop(delayed)
             if ticket == state.ticket:
+                # A wait that is over stays so, even if the clock is set back.
+                state.not_before = 0.0
                 self._line_up(state)
-        lanes = [
-            lane
-            for lane in self._lanes.values()
-            if lane.has_next() and (lane.calendar is None or lane.calendar.is_open(now))
-        ]
+        lanes = []
+        for lane in self._lanes.values():
+            lane.offered = lane.calendar is None or lane.next_open(now) == now
+            if lane.offered and lane.has_next():
+                lanes.append(lane)
         taken = dict(self.resources.used)
         streaks = dict(self.streaks)
         passes: dict[TaskState, int] = {}
         chosen: list[tuple[Lane, Entry]] = []
-        while lanes and len(chosen) != limit:
-            lane = self._choose(lanes, taken, streaks, passes)
-            if lane is None:
+        while lanes and (limit is None or len(chosen) < limit):
+            if (first := self._choose(lanes, taken, streaks, passes)) is None:
                 break
+            lane = first
             chosen.append((lane, heappop(lane.heap)))
             for name, amount in lane.demand:
                 taken[name] = taken.get(name, 0) + amount
@@ -125,21 +148,22 @@ class ReadyQueue:
                 self._count_turn(streaks, lane.pool, lane.background)
             if not lane.has_next():
                 lanes.remove(lane)
+        batch = []
         for lane, entry in chosen:
             heappush(lane.heap, entry)
-        return [entry[5] for _, entry in chosen]
+            batch.append(entry[5])
+        return batch
 
     def next_wake(self, now: float) -> float | None:
         """When a delay ends or a window opens next, if ever."""
         delayed = self._delayed
         while delayed and delayed[0][1] != delayed[0][2].ticket:
             heappop(delayed)
-        soonest = delayed[0][0] if delayed else None
+        soonest = delayed[0][0] if delayed else inf
         for lane in self._lanes.values():
-            opens = lane.calendar and lane.calendar.next_open(now)
-            if opens and opens > now and (soonest is None or opens < soonest):
+            if lane.calendar is not None and now < (opens := lane.next_open(now)) < soonest:
                 soonest = opens
-        return soonest
+        return None if soonest == inf else soonest
 
     def waiting(self) -> list[Lane]:
         """The lanes that hold a task."""
@@ -152,7 +176,11 @@ class ReadyQueue:
         streaks: dict[str | None, int],
         passes: "dict[TaskState, int]",
     ) -> Lane | None:
-        """The first lane whose next task fits beside what is taken and what is reserved."""
+        """The first lane whose next task fits beside what is taken and what is reserved.
+
+        A task that has a free slot and lacks a resource is passed by each that takes anything it needs.
+        Counting only those that take what it lacks would let two kinds of task starve it by turns.
+        """
         if len(lanes) > 1:
             lanes.sort(
                 key=lambda lane: (
@@ -160,24 +188,22 @@ class ReadyQueue:
                     lane.heap[0],
                 )
             )
-        capacities = self.resources.capacities
-        short: list[tuple[TaskState, list[str]]] = []
+        fits = self.resources.fits
+        short: list[Lane] = []
         for lane in lanes:
             first = lane.heap[0][5]
-            lacks = [name for name, amount in lane.demand if taken.get(name, 0) + amount > capacities[name]]
-            if not lacks:
-                if short or first.overtakes:
-                    takes = {name for name, _ in lane.demand if name != lane.pool}
-                    first.overtakes = tuple(other for other, names in short if takes.intersection(names))
-                    for other in first.overtakes:
-                        passes[other] = passes.get(other, 0) + 1
+            if fits(lane.demand, taken):
+                first.overtakes = _passed(short, lane) if short else ()
+                for other in first.overtakes:
+                    passes[other] = passes.get(other, 0) + 1
                 return lane
-            short.append((first, lacks))
             if first.passes + passes.get(first, 0) >= PASSES:
                 taken = dict(taken)
                 for name, amount in lane.demand:
                     if name != lane.pool:
                         taken[name] = taken.get(name, 0) + amount
+            elif lane.pool is None or fits(lane.demand[:1], taken):
+                short.append(lane)
         return None
 
     def _count_turn(self, streaks: dict[str | None, int], pool: str | None, background: bool) -> None:
@@ -189,9 +215,15 @@ class ReadyQueue:
         key = (task.pool, tuple(task.resources), task.calendar, run.background, run.demand)
         lane = self._lanes.get(key)
         if lane is None:
-            lane = self._lanes[key] = Lane(key, state)
+            emptied = self._emptied
+            lane = self._lanes[key] = emptied if emptied and emptied.key == key else Lane(key, state)
         heappush(lane.heap, (-task.priority, run.order, task.id, state.index, state.ticket, state))
         lane.size += 1
         state.lane = lane
         if run.background:
             self._background[task.pool] = self._background.get(task.pool, 0) + 1
+
+
+def _passed(short: list[Lane], by: Lane) -> "tuple[TaskState, ...]":
+    takes = dict(by.demand)
+    return tuple(lane.heap[0][5] for lane in short if any(name in takes for name, _ in lane.demand))

@@ -1,17 +1,24 @@
 """When tasks may start. Every window is half-open, so neighbours neither overlap nor leave a gap."""
 
-from datetime import UTC, datetime, time, timedelta
-from zoneinfo import ZoneInfo
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
+from msgspec.structs import force_setattr
+
+from swale.errors import UserError
 
 EVERY_DAY = (0, 1, 2, 3, 4, 5, 6)
+_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 class Window(msgspec.Struct, frozen=True):
     """From `start` up to `end`: once, between two instants, or between two times of day on each of `days`.
 
     Days count from Monday, 0. A window whose end is not after its start runs into the next day.
+    A Unix time will do for an instant, `"22:00"` for a time of day, and `"mon"` for a day.
     """
 
     start: time | datetime
@@ -19,11 +26,20 @@ class Window(msgspec.Struct, frozen=True):
     days: tuple[int, ...] = EVERY_DAY
 
     def __post_init__(self) -> None:
-        if isinstance(self.start, datetime) != isinstance(self.end, datetime):
-            raise ValueError("a window lies between two instants or between two times of day")
+        start, end = _bound(self.start), _bound(self.end)
+        days = [self.days] if isinstance(self.days, int | str) else self.days
+        force_setattr(self, "start", start)
+        force_setattr(self, "end", end)
+        force_setattr(self, "days", tuple(sorted(set(map(_day, days)))))
+        if isinstance(start, datetime) != isinstance(end, datetime):
+            raise UserError("a window lies between two instants or between two times of day")
+        if isinstance(start, datetime) and _instant(end, start) < _instant(start, start):
+            raise UserError(f"a window ends at {end}, before it starts at {start}")
 
-    def contains(self, moment: datetime) -> bool:
-        """Whether it is open at that moment, whose own zone gives the time of day."""
+    def contains(self, moment: datetime | float) -> bool:
+        """Whether it is open at that moment, whose own zone gives the time of day; a Unix time's is UTC."""
+        if not isinstance(moment, datetime):
+            moment = datetime.fromtimestamp(moment, UTC)
         if isinstance(self.start, datetime) or isinstance(self.end, datetime):
             return _instant(self.start, moment) <= moment.timestamp() < _instant(self.end, moment)
         clock, day = moment.time(), moment.weekday()
@@ -42,6 +58,35 @@ class Window(msgspec.Struct, frozen=True):
             found += (wall.timestamp(), wall.replace(fold=1).timestamp())
             found += _change_of_offset(wall)
         return found
+
+
+def _bound(given: Any) -> time | datetime:
+    if isinstance(given, int | float):
+        return datetime.fromtimestamp(given, UTC)
+    bound = given
+    if isinstance(given, str):
+        with suppress(ValueError):
+            bound = time.min if given == "24:00" else time.fromisoformat(given)
+    if isinstance(bound, datetime) or (isinstance(bound, time) and bound.tzinfo is None):
+        return bound
+    raise UserError(
+        f"`{given}` cannot bound a window: give an instant, or a time of day such as `22:00`, "
+        "whose zone is the calendar's"
+    )
+
+
+def _day(given: int | str) -> int:
+    for number, name in enumerate(_DAY_NAMES):
+        if given == number or str(given).lower() in (name, name[:3]):
+            return number
+    raise UserError(f"`{given}` is not a day: use 0 to 6, or `mon` to `sun`")
+
+
+def _zone(name: str) -> tzinfo:
+    try:
+        return UTC if name == "UTC" else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise UserError(f"`{name}` is not a time zone such as `UTC` or `Europe/Paris`") from None
 
 
 def _instant(bound: time | datetime, moment: datetime) -> float:
@@ -72,10 +117,12 @@ class Calendar(msgspec.Struct, frozen=True):
     timezone: str = "UTC"
 
     def __post_init__(self) -> None:
-        msgspec.structs.force_setattr(self, "windows", tuple(self.windows))
+        given: Any = self.windows
+        force_setattr(self, "windows", (given,) if isinstance(given, Window) else tuple(given))
+        _zone(self.timezone)
 
-    def is_open(self, now: float) -> bool:
-        """Whether a task may start at that Unix time."""
+    def is_open(self, now: float | datetime) -> bool:
+        """Whether a task may start at that Unix time or moment."""
         moment = self._local(now)
         return not self.windows or any(window.contains(moment) for window in self.windows)
 
@@ -87,5 +134,8 @@ class Calendar(msgspec.Struct, frozen=True):
         candidates = sorted(at for window in self.windows for at in window.openings(moment) if at > now)
         return next(filter(self.is_open, candidates), None)
 
-    def _local(self, now: float) -> datetime:
-        return datetime.fromtimestamp(now, UTC if self.timezone == "UTC" else ZoneInfo(self.timezone))
+    def _local(self, now: float | datetime) -> datetime:
+        zone = _zone(self.timezone)
+        if isinstance(now, datetime):
+            return now.astimezone(zone) if now.tzinfo else now.replace(tzinfo=zone)
+        return datetime.fromtimestamp(now, zone)

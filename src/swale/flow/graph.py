@@ -43,9 +43,9 @@ class TaskGraph:
         return self._order
 
     def upstreams(self, task_id: str) -> list[str]:
-        """The tasks that it waits for, guards included."""
+        """The tasks that it waits for, guards included, by id."""
         task = self.tasks[task_id]
-        return [*task.depends_on, *task.guards]
+        return sorted({*task.depends_on, *task.guards})
 
     def downstreams(self, task_id: str) -> list[str]:
         """The tasks that wait for it."""
@@ -83,7 +83,7 @@ class TaskGraph:
         while free:
             name = heapq.heappop(free)
             order.append(name)
-            for other in self.downstreams(name):
+            for other in self.downstreams(name) if name in guarded else dependents[name]:
                 unmet[other] -= 1
                 if not unmet[other]:
                     heapq.heappush(free, other)

@@ -1,16 +1,17 @@
 """One move of a task, and all that follows from it. The cost is that of the edges that are touched."""
 
 from collections.abc import Iterable
+from heapq import heappop, heappush
 
 from swale.errors import UserError
 from swale.flow.metrics import Event
 from swale.flow.rules import (
+    AS_GUARD,
     BLOCK_FOR_CANCEL,
     BLOCK_FOR_FAILURE,
     BROKEN,
     GO,
     GOOD,
-    PASSED,
     PENDING,
     SKIP,
     TOLERATED,
@@ -56,6 +57,7 @@ def move(state: TaskState, status: Status, standing: int = PENDING) -> None:
     elif old is FAILED and state.id in run.halted_by:
         del run.halted_by[state.id]
         if not run.halted_by:
+            run.failing_fast = False
             rejudge_all(run)
     state.status = status
     state.at_gate = False
@@ -84,29 +86,40 @@ def enter(state: TaskState, standing: int = PENDING) -> None:
         standing = BROKEN if state.cancelled_for else WITHDRAWN
     elif status is FAILED:
         standing = TOLERATED if state.task.on_failure is OnFailure.CONTINUE else BROKEN
-        if state.task.on_failure in _HALTING:
+        if state.task.on_failure in _HALTING and not state.excluded:
             _halt(state)
     if standing != state.standing:
         _tell_dependents(state, standing)
 
 
 def _tell_dependents(state: TaskState, standing: int) -> None:
-    run, old, status = state.run, state.standing, state.status
+    run, old = state.run, state.standing
     tasks, unjudged = run.tasks, run.unjudged
     state.standing = standing
     for name in run.graph.dependents[state.id]:
         other = tasks[name]
-        other.tally[old] -= 1
-        other.tally[standing] += 1
-        unjudged.append(other)
-        if other.saw_blocked and state.id in other.saw_blocked:
-            news = status is SUCCEEDED and other.task.trigger_rule is TriggerRule.ALL_DONE
-            other.outdated |= news or status is FAILED
+        tally = other.tally
+        tally[old] -= 1
+        tally[standing] += 1
+        if other.saw_blocked and state.id in other.saw_blocked and _is_news(state, other):
+            other.has_news = True
+        elif standing == GOOD and old == PENDING and tally[PENDING]:
+            continue  # Under no rule does a success decide anything while another upstream is pending.
+        heappush(unjudged, other.rank)
     for name in run.graph.guarded.get(state.id, ()):
         other = tasks[name]
-        other.tally[PASSED if old in (GOOD, UNNEEDED) else old] -= 1
-        other.tally[PASSED if standing in (GOOD, UNNEEDED) else standing] += 1
-        unjudged.append(other)
+        other.tally[AS_GUARD[old]] -= 1
+        other.tally[AS_GUARD[standing]] += 1
+        heappush(unjudged, other.rank)
+
+
+def _is_news(upstream: TaskState, handler: TaskState) -> bool:
+    """Whether an upstream that the handler saw blocked has now ended in a way that it is there for."""
+    if upstream.status in UNSTARTED or upstream.standing == PENDING:
+        return False
+    if upstream.status in (SKIPPED, CANCELLED) and not upstream.attempts:
+        return False
+    return handler.task.trigger_rule is TriggerRule.ALL_DONE or upstream.standing in (BROKEN, TOLERATED)
 
 
 def _halt(failed: TaskState) -> None:
@@ -114,10 +127,10 @@ def _halt(failed: TaskState) -> None:
     if not run.halted_by:
         rejudge_all(run)
     run.halted_by[failed.id] = None
-    if failed.task.on_failure is OnFailure.FAIL_FAST and run.counts[RUNNING]:
-        for name, task in run.graph.tasks.items():
-            state = run.tasks[name]
-            if state.status is RUNNING and task.trigger_rule not in HANDLERS and not state.stopping:
+    if failed.task.on_failure is OnFailure.FAIL_FAST and not run.failing_fast:
+        run.failing_fast = True
+        for state in run.ranked:
+            if state.status is RUNNING and state.task.trigger_rule not in HANDLERS and not state.stopping:
                 state.cancelled_for = failed.id
                 stop(state)
 
@@ -130,7 +143,7 @@ def stop(state: TaskState) -> None:
     if state.members is None:
         state.run.to_stop.append(state)
     elif not state.open_members:
-        state.run.unjudged.append(state)
+        rejudge(state)
     for member in state.members or ():
         if member.status is RUNNING:
             stop(member)
@@ -141,13 +154,22 @@ def stop(state: TaskState) -> None:
 def member_ended(parent: TaskState) -> None:
     """Count one open member less."""
     parent.open_members -= 1
-    if not parent.open_members:
-        (parent.run.unjudged if parent.stopping else parent.run.gathered).append(parent)
+    if parent.open_members:
+        return
+    if parent.stopping:
+        rejudge(parent)
+    else:
+        parent.run.gathered.append(parent)
+
+
+def rejudge(state: TaskState) -> None:
+    """Something changed that concerns this task."""
+    heappush(state.run.unjudged, state.rank)
 
 
 def rejudge_all(run: RunState) -> None:
     """Something changed that concerns every task."""
-    run.unjudged.extend(run.tasks[name] for name in run.graph.topological_order())
+    run.unjudged[:] = range(len(run.ranked))
 
 
 def reopen(run: RunState, task_ids: Iterable[str]) -> None:
@@ -157,9 +179,7 @@ def reopen(run: RunState, task_ids: Iterable[str]) -> None:
         if state.status is RUNNING:
             state.outdated = True
             stop(state)
-        elif state.excluded:
-            state.outdated = False
-        else:
+        elif not state.excluded:
             start_over(state)
 
 
@@ -169,10 +189,11 @@ def start_over(state: TaskState) -> None:
         state.run.derived.append(state)
     _forget(state)
     move(state, WAITING)
-    state.run.unjudged.append(state)
+    rejudge(state)
 
 
 def _forget(state: TaskState) -> None:
+    """Its news stays, since what was made from it has yet to be reopened."""
     state.attempts = state.failures = 0
     state.not_before = 0.0
     state.result = state.detail = state.skip_cause = state.cancelled_for = None
@@ -181,15 +202,19 @@ def _forget(state: TaskState) -> None:
 
 
 def settle(run: RunState) -> None:
-    """Judge the tasks that something has changed for, until none is left."""
-    unjudged = run.unjudged
+    """Judge the tasks that something has changed for, until none is left.
+
+    Upstreams go first, so that no task is judged by a status that is about to change.
+    """
+    unjudged, ranked = run.unjudged, run.ranked
     while unjudged:
-        state = unjudged.popleft()
+        state = ranked[heappop(unjudged)]
         if state.status is RUNNING:
             if state.stopping and state.members is not None and not state.open_members:
                 stopped(state)
                 run.derived.append(state)
-        elif state.outdated:
+        elif state.has_news and not state.excluded:
+            state.has_news = False
             reopen(run, run.graph.rerun_scope(state.id))
         elif state.status not in RECORDED and state.skip_cause != "unselected":
             _judge(state)
@@ -198,10 +223,11 @@ def settle(run: RunState) -> None:
 def stopped(state: TaskState) -> None:
     """A task that was asked to stop has done so."""
     if state.outdated:
-        state.run.unjudged.append(state)
-        move(state, WAITING)
+        start_over(state)
     else:
         move(state, CANCELLED)
+        if state.has_news:
+            rejudge(state)
 
 
 def _judge(state: TaskState) -> None:
@@ -216,10 +242,11 @@ def _judge(state: TaskState) -> None:
         state.skip_cause, state.detail = "unselected", "it was not selected"
         move(state, SKIPPED)
         return
-    if run.halted_by and state.task.trigger_rule not in HANDLERS:
-        verdict = BLOCK_FOR_FAILURE
-    elif run.cancelled and verdict is not BLOCK_FOR_FAILURE:
-        verdict = BLOCK_FOR_CANCEL
+    if (run.halted_by or run.cancelled) and verdict is not SKIP:
+        if run.halted_by and state.task.trigger_rule not in HANDLERS:
+            verdict = BLOCK_FOR_FAILURE
+        elif run.cancelled and verdict is not BLOCK_FOR_FAILURE:
+            verdict = BLOCK_FOR_CANCEL
 
     if verdict is WAIT:
         if status is not WAITING or state.at_gate:

@@ -54,7 +54,7 @@ def explain(state: TaskState, now: float, causes: dict[str, str | None] | None =
     if state.at_gate:
         return Reason("gate", state.detail or "it waits at its gate")
     run = state.run
-    names = sorted(name for name in run.graph.upstreams(state.id) if run.tasks[name].standing == PENDING)
+    names = [name for name in run.graph.upstreams(state.id) if run.tasks[name].standing == PENDING]
     listed = ", ".join(f"`{name}`" for name in names[:5])
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
     return Reason("upstream", f"it waits for {listed}{more}", tuple(names))
@@ -70,13 +70,19 @@ def blocking_causes(run: RunState) -> dict[str, str | None]:
             continue
         upstreams = (run.tasks[other] for other in run.graph.upstreams(name))
         found = (
-            (other.standing != BROKEN, causes.get(other.id, other.cancelled_for or other.id))
+            (other.standing != BROKEN, causes.get(other.id, _culprit(other)))
             for other in upstreams
             if other.standing in (BROKEN, WITHDRAWN)
         )
         _, cause = min(((rank, cause) for rank, cause in found if cause), default=(False, halted_by))
         causes[name] = None if run.cancelled and state.task.trigger_rule in HANDLERS else cause
     return causes
+
+
+def _culprit(state: TaskState) -> str:
+    """A task that was cancelled for a failure stands for itself once that failure is gone."""
+    failed = state.run.tasks.get(state.cancelled_for or state.id)
+    return failed.id if failed is not None and failed.status is FAILED else state.id
 
 
 def _held(state: TaskState, now: float) -> Reason:
@@ -90,7 +96,9 @@ def _held(state: TaskState, now: float) -> Reason:
         return Reason("backoff", f"it is tried again at {at}, after: {state.detail}", (), state.not_before)
     if task.calendar is not None and not task.calendar.is_open(now):
         opens = task.calendar.next_open(now)
-        text = f"its next window opens at {_time(opens)}" if opens else "its last window has closed"
+        text = (
+            f"its next window opens at {_time(opens)}" if opens is not None else "its last window has closed"
+        )
         return Reason("window", text, (), opens)
     demand = dict(state.demand)
     for name in resources.lacking(state.demand):

@@ -10,7 +10,10 @@ from swale.flow.task import Task, TriggerRule
 # Standings: what a task is to those that wait for it. They index a tally.
 PENDING, GOOD, UNNEEDED, BROKEN, WITHDRAWN, TOLERATED, PASSED = range(7)
 """Not final; succeeded; skipped; failed, or held back by a failure; cancelled, or held back by a cancel;
-failed under `continue`; a guard that succeeded or was skipped."""
+failed under `continue`; a guard that lets the task through."""
+
+AS_GUARD = (PENDING, PASSED, PASSED, BROKEN, WITHDRAWN, PASSED)
+"""For each standing, what it is to a task that is guarded. A guard that fails under `continue` only warns."""
 
 
 class Verdict(Enum):
@@ -33,7 +36,7 @@ def judge(task: Task, tally: list[int]) -> Verdict:
     if rule is _ALL_DONE:
         return WAIT if tally[PENDING] else GO
     if rule is _ONE_FAILED:
-        if tally[BROKEN] or tally[TOLERATED] or not task.depends_on:
+        if tally[BROKEN] or tally[TOLERATED] or not any(tally):
             return GO
         if tally[PENDING]:
             return WAIT

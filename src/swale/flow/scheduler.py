@@ -4,12 +4,13 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from swale.errors import UserError
 from swale.flow import propagation
 from swale.flow.admission import ReadyQueue
 from swale.flow.clock import Clock, SystemClock
 from swale.flow.graph import TaskGraph
 from swale.flow.metrics import Metrics
-from swale.flow.propagation import move, settle
+from swale.flow.propagation import move, rejudge, settle
 from swale.flow.reasons import Reason, explain
 from swale.flow.resources import ResourcePool
 from swale.flow.rules import BROKEN, WITHDRAWN
@@ -33,7 +34,13 @@ from swale.flow.validation import InvalidGraph, demand_problems
 class Scheduler:
     """Decides for runs of one graph. The same events at the same times give the same decisions."""
 
-    def __init__(self, graph: TaskGraph, pool: ResourcePool, clock: Clock | None = None) -> None:
+    def __init__(
+        self,
+        graph: TaskGraph,
+        pool: ResourcePool | Mapping[str, int] | None = None,
+        clock: Clock | None = None,
+    ) -> None:
+        pool = pool if isinstance(pool, ResourcePool) else ResourcePool(pool)
         # Tasks that ask for nothing but a slot are alike, so one of each pool stands for them all.
         kinds = {task.id if task.resources else (task.pool,): task for task in graph}
         problems = [problem for task in kinds.values() for problem in demand_problems(task, pool)]
@@ -45,7 +52,10 @@ class Scheduler:
 
     def new_state(self, scope: Mapping[str, Any] | None = None) -> RunState:
         """A run in which nothing has happened. `scope` is what conditions read, such as `params`."""
-        names = (f"run-{number}" for number in itertools.count(len(self.pool.runs) + 1))
+        # The time keeps it apart from the runs of other processes, which may be restored on this pool.
+        names = (
+            f"run-{self.clock.now():.6f}-{number}" for number in itertools.count(len(self.pool.runs) + 1)
+        )
         name = next(name for name in names if name not in self.pool.runs)
         self.pool.runs.add(name)
         queue = ReadyQueue(self.pool)
@@ -53,17 +63,23 @@ class Scheduler:
 
     def adopt(self, state: RunState) -> RunState:
         """Take up a run whose tasks were given their past, and work out everything that follows from it."""
-        tasks = [state.tasks[name] for name in self.graph.topological_order()]
-        for task in tasks:
-            blocked_for = task.standing
-            task.standing = 0
-            propagation.enter(task, blocked_for)
-            if task.members is not None:
-                self._enrol(task, task.members)
-            elif task.status is RUNNING:
+        tasks = state.ranked = [state.tasks[name] for name in self.graph.topological_order()]
+        running = []
+        for rank, task in enumerate(tasks):
+            task.rank = rank
+            if task.status is RUNNING:
+                running.append(task)
+        # Before any failure counts, since that may have to stop them.
+        for task in running:
+            if task.members is None:
                 self.pool.acquire((state.id, task.id), task.demand)
-        state.unjudged.clear()
-        state.unjudged.extend(tasks)
+            else:
+                self._enrol(task, task.members)
+            if state.cancelled:
+                propagation.stop(task)
+        for task in tasks:
+            propagation.enter(task)
+        propagation.rejudge_all(state)
         settle(state)
         return state
 
@@ -80,16 +96,16 @@ class Scheduler:
         return explain(self._task(task_id, state), self.clock.now())
 
     def start(self, task_id: str, state: RunState) -> None:
-        """The task starts, and takes its resources."""
-        task = self._task(task_id, state)
-        spec = task.task
-        demand = task.demand if task.lane is None else task.lane.demand
+        """The task starts, and takes its resources. A window that closed after the last batch is no bar."""
+        task, pool = self._task(task_id, state), self.pool
+        spec, lane = task.task, task.lane
+        demand = task.demand if lane is None else lane.demand
         held_back = (task.not_before and task.not_before > self.clock.now()) or (
-            spec.calendar and not spec.calendar.is_open(self.clock.now())
+            spec.calendar and not (lane and lane.offered) and not spec.calendar.is_open(self.clock.now())
         )
-        if task.status is not READY or held_back or self.pool.lacking(demand):
+        if task.status is not READY or held_back or not pool.fits(demand, pool.used):
             raise self._illegal(task, "start")
-        self.pool.acquire((state.id, task_id), demand)
+        pool.acquire((state.id, task_id), demand)
         state.queue.started(task)
         if not task.polling:
             task.attempts += 1
@@ -109,18 +125,21 @@ class Scheduler:
         self,
         task_id: str,
         state: RunState,
-        error: str = "",
+        error: str | BaseException = "",
         *,
         retry: bool = True,
         delay: float | None = None,
     ) -> bool:
-        """The attempt failed. Returns whether it will be tried again, after at least `delay` seconds."""
+        """The attempt failed. Returns whether it is granted a retry, after at least `delay` seconds."""
         task = self._active(task_id, state, "fail")
         task.failures += 1
-        task.detail = error
+        task.detail = error if isinstance(error, str) else str(error) or repr(error)
         policy = task.task.retry
         if not (retry and task.status is RUNNING and task.members is None and policy.allows(task.failures)):
             self._end(task, FAILED)
+            return False
+        if task.stopping:
+            self._requeue(task)
             return False
         if state.metrics is not None:
             state.metrics.count("retries")
@@ -128,7 +147,7 @@ class Scheduler:
         self._requeue(task)
         return True
 
-    def skip(self, task_id: str, state: RunState, reason: str) -> None:
+    def skip(self, task_id: str, state: RunState, reason: str = "") -> None:
         """The task found that it was not needed."""
         task = self._active(task_id, state, "be skipped")
         task.skip_cause, task.detail = "itself", reason
@@ -154,12 +173,17 @@ class Scheduler:
         propagation.admit(self._at_gate(task_id, state))
         settle(state)
 
-    def expand(self, task_id: str, state: RunState, members: Sequence[TaskState]) -> None:
-        """Run a task at its gate as members, from `TaskState.new_member`, which may have been given a past.
+    def expand(self, task_id: str, state: RunState, members: int | Sequence[TaskState]) -> None:
+        """Run a task at its gate as that many members, or as those from `TaskState.new_member`, with a past.
 
         It holds nothing itself, and shows in `RunState.gathered` when they have all ended.
         """
         task = self._at_gate(task_id, state)
+        if isinstance(members, int):
+            members = [task.new_member(index) for index in range(members)]
+        for member in members:
+            if member.id in state.tasks:
+                raise UserError(f"task `{member.id}` has the id of a member of `{task_id}`: rename it")
         task.attempts += 1
         if task.task.trigger_rule in HANDLERS:
             self._note_blocked(task)
@@ -175,9 +199,7 @@ class Scheduler:
     def cancel(self, state: RunState) -> None:
         """Nothing more runs. Ready tasks are cancelled, and running ones show in `RunState.to_stop`."""
         state.cancelled = True
-        for name in self.graph.tasks:
-            task = state.tasks[name]
-            task.outdated = False
+        for task in state.ranked:
             if task.status is RUNNING:
                 propagation.stop(task)
             elif task.status is READY or task.at_gate:
@@ -196,10 +218,13 @@ class Scheduler:
 
     def reopen(self, task_ids: Iterable[str], state: RunState) -> None:
         """Run exactly these tasks again, each when its upstreams allow. This also lifts a cancel."""
+        wanted = set(task_ids)
+        if unknown := [name for name in wanted if name not in self.graph]:
+            raise IllegalMove(f"the graph has no task `{min(unknown)}`")
         if state.cancelled:
             state.cancelled = False
             propagation.rejudge_all(state)
-        propagation.reopen(state, task_ids)
+        propagation.reopen(state, wanted)
         settle(state)
 
     def abandon(self, state: RunState) -> None:
@@ -224,13 +249,14 @@ class Scheduler:
         propagation.member_ended(task)
 
     def _end(self, task: TaskState, status: Status) -> None:
-        if task.outdated and task.stopping:
-            propagation.stopped(task)
+        if task.outdated:
+            propagation.start_over(task)
         else:
             task.cancelled_for = None
             move(task, status)
-            if task.outdated:
-                task.run.unjudged.append(task)
+            # A handler's upstreams can change while it runs, and a skip does not outlast that.
+            if task.has_news or (status is SKIPPED and task.parent is None):
+                rejudge(task)
         settle(task.run)
 
     def _requeue(self, task: TaskState) -> None:
@@ -239,7 +265,7 @@ class Scheduler:
         else:
             move(task, WAITING)
             if task.parent is None:
-                task.run.unjudged.append(task)
+                rejudge(task)
             else:
                 move(task, READY)
         settle(task.run)

@@ -1,5 +1,7 @@
 """Save a run in progress as JSON, and restore it so that it goes on to make the same decisions."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -24,25 +26,26 @@ class _Task(msgspec.Struct, omit_defaults=True):
     failures: int = 0
     not_before: float = 0.0
     polling: bool = False
-    result: Any = None
     detail: str | None = None
     skip_cause: SkipCause | None = None
     cancelled_for: str | None = None
     saw_blocked: frozenset[str] = frozenset()
+    has_news: bool = False
     outdated: bool = False
     stopping: bool = False
     at_gate: bool = False
     excluded: bool = False
     passes: int = 0
-    standing: int = 0
 
 
 class _Run(msgspec.Struct):
     version: int
     id: str
     cancelled: bool
-    scope: dict[str, Any]
+    halted_by: list[str]
+    scope: msgspec.Raw
     tasks: dict[str, _Task]
+    results: dict[str, msgspec.Raw]
     members: dict[str, list[_Task]]
     overtakes: dict[str, list[str]]
     attention: dict[str, list[str]]
@@ -52,25 +55,31 @@ class _Run(msgspec.Struct):
 def save(state: RunState) -> str:
     """The run as JSON. A result that JSON would not give back as it is raises `UserError`."""
     tasks = [state.tasks[name] for name in state.graph.tasks]
-    for task in state.tasks.values():
-        _check_lossless(task.result, f"the result of `{task.id}`")
-    _check_lossless(state.scope, "the run's scope")
+    finished = (task for task in state.tasks.values() if task.result is not None)
     saved = _Run(
         _VERSION,
         state.id,
         state.cancelled,
-        state.scope,
+        list(state.halted_by),
+        _lossless(state.scope, "the run's scope"),
         {task.id: _copy(task, _Task()) for task in tasks},
+        {task.id: _lossless(task.result, f"the result of `{task.id}`") for task in finished},
         {task.id: [_copy(m, _Task()) for m in task.members] for task in tasks if task.members is not None},
-        {task.id: [other.id for other in task.overtakes] for task in state.tasks.values() if task.overtakes},
-        {name: [task.id for task in getattr(state, name)] for name in _ATTENTION},
+        {task.id: _current(state, task.overtakes) for task in state.tasks.values() if task.overtakes},
+        {name: _current(state, getattr(state, name)) for name in _ATTENTION},
         state.metrics,
     )
-    return msgspec.json.encode(saved, order="deterministic").decode()
+    try:
+        return msgspec.json.encode(saved, order="deterministic").decode()
+    except UnicodeEncodeError as error:
+        raise UserError(f"the run cannot be saved, for an id or an error that is not text: {error}") from None
 
 
 def restore(text: str | bytes, scheduler: Scheduler) -> RunState:
-    """The run that was saved. Its running tasks hold their resources in the scheduler's pool."""
+    """The run that was saved. Its running tasks hold their resources in the scheduler's pool.
+
+    If the run is still on that pool, this takes its place, and the earlier state is of no further use.
+    """
     try:
         saved = msgspec.json.decode(text, type=_Run)
     except msgspec.DecodeError as error:
@@ -79,24 +88,33 @@ def restore(text: str | bytes, scheduler: Scheduler) -> RunState:
         raise UserError(f"the run was saved in version {saved.version}, and this swale reads {_VERSION}")
     if differing := saved.tasks.keys() ^ scheduler.graph.tasks.keys():
         raise UserError(f"the run was saved from another graph: only one of them has `{min(differing)}`")
-    state = RunState(
-        scheduler.graph, ReadyQueue(scheduler.pool), scheduler.clock, id=saved.id, scope=saved.scope
-    )
+    scope = msgspec.json.decode(saved.scope)
+    state = RunState(scheduler.graph, ReadyQueue(scheduler.pool), scheduler.clock, id=saved.id, scope=scope)
     state.cancelled = saved.cancelled
     for name, task in saved.tasks.items():
         _copy(task, state.tasks[name])
     for name, members in saved.members.items():
         parent = state.tasks[name]
         parent.members = [_copy(member, parent.new_member(index)) for index, member in enumerate(members)]
-    scheduler.adopt(state)
+        state.tasks.update((member.id, member) for member in parent.members)
+    for name, result in saved.results.items():
+        state.tasks[name].result = msgspec.json.decode(result)
+    state.halted_by = dict.fromkeys(saved.halted_by)
+    scheduler.pool.release_run(saved.id)
     scheduler.pool.runs.add(saved.id)
+    scheduler.adopt(state)
     state.metrics = saved.metrics
     for name, others in saved.overtakes.items():
-        state.tasks[name].overtakes = tuple(state.tasks[other] for other in others if other in state.tasks)
+        state.tasks[name].overtakes = tuple(state.tasks[other] for other in others)
     for name, waiting in saved.attention.items():
         getattr(state, name).clear()
-        getattr(state, name).extend(state.tasks[other] for other in waiting if other in state.tasks)
+        getattr(state, name).extend(state.tasks[other] for other in waiting)
     return state
+
+
+def _current(state: RunState, tasks: Iterable[TaskState]) -> list[str]:
+    """Their ids, without the members of a task that has ended since."""
+    return [task.id for task in tasks if state.tasks.get(task.id) is task]
 
 
 def _copy(source: TaskState | _Task, target: Any) -> Any:
@@ -105,10 +123,10 @@ def _copy(source: TaskState | _Task, target: Any) -> Any:
     return target
 
 
-def _check_lossless(value: Any, what: str) -> None:
-    try:
-        lossless = value is None or msgspec.json.decode(msgspec.json.encode(value)) == value
-    except (TypeError, ValueError, RecursionError):
-        lossless = False
-    if not lossless:
-        raise UserError(f"{what} cannot be saved: use only what JSON holds, such as lists, dicts and numbers")
+def _lossless(value: Any, what: str) -> msgspec.Raw:
+    """Encoded apart from the rest, whose keys are sorted, so that a dict keeps its order."""
+    with suppress(TypeError, ValueError, RecursionError):
+        text = msgspec.json.encode(value)
+        if msgspec.json.decode(text) == value:
+            return msgspec.Raw(text)
+    raise UserError(f"{what} cannot be saved: use only what JSON holds, such as lists, dicts and numbers")

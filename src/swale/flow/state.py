@@ -43,15 +43,17 @@ class TaskState(msgspec.Struct, eq=False):
     """The task whose failure cancelled it."""
     saw_blocked: frozenset[str] = frozenset()
     """Of a handler, the upstreams that were blocked when it started."""
+    has_news: bool = False
+    """One of those has run since, so it is to run again as soon as it does not run."""
     outdated: bool = False
-    """It is to run again, as soon as it does not run."""
+    """It runs, and was rerun meanwhile: however this attempt ends, it does not count."""
     stopping: bool = False
     """It runs, and the caller was asked to stop it."""
     at_gate: bool = False
     excluded: bool = False
     """It is no part of what was asked for: it keeps its record, and is skipped if it has none."""
     passes: int = 0
-    """How often a task behind it took a resource that it was short of."""
+    """How often a task behind it has started on something that it needs, while it did not fit."""
     overtakes: "tuple[TaskState, ...]" = ()
     """Those that it passes if it starts as it was last offered."""
     parent: "TaskState | None" = None
@@ -59,6 +61,8 @@ class TaskState(msgspec.Struct, eq=False):
     members: "list[TaskState] | None" = None
     open_members: int = 0
     standing: int = PENDING
+    rank: int = -1
+    """Its place in the topological order."""
     lane: "Lane | None" = None
     ticket: int = 0
     """Tells its live entry in the ready queue from those that it has left behind."""
@@ -122,7 +126,12 @@ class RunState:
         self.cancelled = False
         self.halted_by: dict[str, None] = {}
         """The failed tasks whose policy lets nothing new start."""
-        self.unjudged: deque[TaskState] = deque()
+        self.failing_fast = False
+        """Since the run was halted, its running tasks have been asked to stop."""
+        self.ranked: list[TaskState] = []
+        """The graph's tasks, in topological order."""
+        self.unjudged: list[int] = []
+        """A heap of the ranks of the tasks that something has changed for."""
 
         # What the caller has to attend to. It takes from these, and ignores an entry that is out of date.
         self.at_gate: deque[TaskState] = deque()
