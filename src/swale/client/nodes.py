@@ -5,7 +5,7 @@ import builtins
 from swale.client.connection import Connection
 from swale.client.runs import Runs
 from swale.client.timeline import Span, timeline
-from swale.client.views import NodeView, Page, RunDetail, moment, paged
+from swale.client.views import NodeView, Page, RunDetail, RunView, moment, paged
 from swale.flow import Status
 from swale.store import keys
 from swale.store.ledger import decode
@@ -32,14 +32,14 @@ class Nodes:
         wanted = [node for node in run.nodes if state in (None, node.state) and word in node.name]
         return paged(wanted, page, per_page)
 
-    def members(self, run: RunDetail, node: NodeView, page: int = 1, per_page: int = 100) -> Page[NodeView]:
+    def members(self, run: RunView, node: NodeView, page: int = 1, per_page: int = 100) -> Page[NodeView]:
         """The members of a mapped node, in item order."""
         total, offset = node.members.total if node.members else 0, (page - 1) * per_page
         runs = Runs(self._connection)
         found = runs.members(run.graph, run.partition, node.name, offset=offset, limit=per_page)
         return Page(found, total, page, per_page)
 
-    def first_member(self, run: RunDetail, node: str, state: Status) -> int | None:
+    def first_member(self, run: RunView, node: str, state: Status) -> int | None:
         """The index of a mapped node's first member in that state."""
         prefix = keys.members(keys.run_path(run.graph, run.partition), node)
         rows = self._connection.ledger.rows(prefix)

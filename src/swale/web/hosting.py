@@ -1,0 +1,47 @@
+"""Running the application under uvicorn."""
+
+import signal
+import socket
+import threading
+from collections.abc import Callable
+
+import uvicorn
+
+from swale.client.client import Client
+from swale.web.app import create_app
+from swale.web.health import DaemonStanding
+
+_SIGNALS = signal.SIGINT, signal.SIGTERM
+
+
+class Host:
+    """One server. It keeps no access log, since a link that signs in holds the token."""
+
+    def __init__(self, client: Client, token: str, daemon: DaemonStanding) -> None:
+        config = uvicorn.Config(
+            create_app(client, token, daemon),
+            interface="asgi3",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self, listener: socket.socket, ready: Callable[[], None]) -> None:
+        """Serve until `stop` or, in the main thread, a signal. `ready` is called once signals are handled."""
+        # uvicorn raises a signal again after it has shut down, which must not end the process.
+        handled = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+        before = {number: signal.signal(number, lambda *_: self.stop()) for number in handled}
+        try:
+            ready()
+            self._server.run([listener])
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def stop(self) -> None:
+        """Finish the requests in hand and return from `run`. Any thread may call this."""
+        self._server.should_exit = True

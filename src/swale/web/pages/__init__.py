@@ -1,0 +1,1 @@
+"""The pages: each handler reads through the client and fills a template."""

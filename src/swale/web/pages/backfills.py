@@ -1,0 +1,103 @@
+"""Backfills: the list, one with its progress, and the form that previews a new one."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from litestar import Response
+
+from swale.client.backfill_views import BackfillView
+from swale.client.views import moment
+from swale.errors import UserError
+from swale.periods.partitions import Grid
+from swale.web.api.backfills import BackfillOrder, backfill_listing, follows_file, preview_of
+from swale.web.api.routing import Before, Name, Offset, Swale
+from swale.web.masking import params_view
+from swale.web.rendering import Visit, render_page, shows
+
+_ROWS = 50
+_CELLS = 400
+_DATED = "none", "daily", "weekly", "monthly", "yearly"
+
+
+@shows("/backfills")
+def backfills(request: Visit, client: Swale, before: Before = None) -> Response[str]:
+    return render_page(
+        request, "backfills.html", backfills=backfill_listing(client, _ROWS, before), before=before
+    )
+
+
+@shows("/backfills/{id:str}")
+def backfill(request: Visit, client: Swale, id: Name, offset: Offset = 0) -> Response[str]:
+    report = client.backfills.get(id, offset=offset, limit=_CELLS)
+    return render_page(
+        request,
+        "backfill.html",
+        report=report,
+        follows_file=follows_file(report.backfill),
+        left=_seconds_left(report.backfill, moment(client.connection.clock.now())),
+        daemons=sum(engine.kind == "daemon" for engine in client.engines()),
+    )
+
+
+def _seconds_left(view: BackfillView, now: datetime) -> float | None:
+    """At the pace so far."""
+    done = view.succeeded + view.failed
+    if view.state != "active" or view.started_at is None or not 0 < done < view.selected:
+        return None
+    return (now - view.started_at).total_seconds() / done * (view.selected - done)
+
+
+@shows("/graphs/{graph:str}/backfill")
+def new_backfill(request: Visit, client: Swale, graph: Name) -> Response[str]:
+    """The form's fields are the page's query, so a preview can be shared. `first` and `last` are keys."""
+    blueprint, query = (
+        client.connection.blueprint(graph),
+        {k: v for k, v in request.query_params.items() if v},
+    )
+    first, last = query.pop("first", None), query.pop("last", None)
+    fields = _range(blueprint.grid, client.connection.clock.now(), first, last) | query
+    order = preview = problem = None
+    try:
+        order = _order(graph, fields)
+        preview = preview_of(client, order, 0, _CELLS)
+    except UserError as error:
+        problem = str(error)
+    return render_page(
+        request,
+        "backfill_new.html",
+        graph=blueprint.graph,
+        params=params_view(blueprint.graph),
+        dated=blueprint.grid.kind in _DATED,
+        fields=fields,
+        order=msgspec.json.encode(order).decode(),
+        preview=preview,
+        problem=problem,
+    )
+
+
+def _range(grid: Grid, now: float, first: str | None, last: str | None) -> dict[str, str]:
+    """The form's `start` and `end` for the partitions `first` to `last`: by default the last seven."""
+    if not grid.partitioned:
+        grid, first, last = Grid("daily", grid.timezone), None, None
+    last = last or grid.shift(grid.at(now), -1)
+    first = first or grid.shift(last, -6)
+    if not grid.exists(first) and grid.start is not None:
+        first = grid.start
+    start, end = grid.span(first, 0, 0).start, grid.span(last, 0, 0).end
+    if grid.kind in _DATED:
+        return {"start": start.date().isoformat(), "end": (end - timedelta(seconds=1)).date().isoformat()}
+    return {"start": start.isoformat()[:16], "end": end.isoformat()[:16]}
+
+
+def _order(graph: str, fields: dict[str, str]) -> BackfillOrder:
+    given: dict[str, Any] = {name: value for name, value in fields.items() if "." not in name}
+    params = {name.removeprefix("params."): value for name, value in fields.items() if "." in name}
+    given |= {"graph": graph, "params": params, "select": fields.get("select", "").split()}
+    try:
+        return msgspec.convert(given, BackfillOrder, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(str(error)) from None
+
+
+HANDLERS = [backfills, backfill, new_backfill]

@@ -1,0 +1,46 @@
+"""Schedules, their coming firings and their misses."""
+
+from litestar import Response
+
+from swale.client.views import paged
+from swale.web.api.routing import Name, PageNumber, Search, Swale
+from swale.web.health import has_store
+from swale.web.rendering import Visit, render_page, shows
+
+_ROWS = 50
+_MISSES = 20, 200
+
+
+@shows("/schedules")
+def schedules(request: Visit, client: Swale, page: PageNumber = 1, search: Search = "") -> Response[str]:
+    every = client.schedules.list(per_page=2**31).items if has_store(client) else []
+    wanted = sorted(
+        (each for each in every if search.strip().lower() in each.graph), key=lambda each: each.graph
+    )
+    listed = paged(wanted, page, _ROWS)
+    graphs = dict.fromkeys(schedule.graph for schedule in listed.items)
+    misses = [miss for graph in graphs for miss in client.schedules.misses(graph, limit=_MISSES[0])]
+    return render_page(
+        request,
+        "schedules.html",
+        total=len(every),
+        search=search,
+        listed=listed,
+        misses=sorted(misses, key=lambda miss: miss.last, reverse=True)[: _MISSES[0]],
+    )
+
+
+@shows("/schedules/{id:str}")
+def schedule(request: Visit, client: Swale, id: Name) -> Response[str]:
+    found = client.schedules.get(id)
+    misses = client.schedules.misses(found.graph, limit=_MISSES[1])
+    return render_page(
+        request,
+        "schedule.html",
+        schedule=found,
+        upcoming=client.schedules.upcoming(id, 8) if found.state == "active" else [],
+        misses=[miss for miss in misses if miss.schedule == id],
+    )
+
+
+HANDLERS = [schedules, schedule]

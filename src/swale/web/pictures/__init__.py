@@ -1,0 +1,1 @@
+"""Where things stand in the pictures that the pages draw."""
