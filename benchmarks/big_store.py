@@ -173,9 +173,12 @@ def _write(folder: Path, attempts: int) -> BigStore:
             if kind.partition == "daily" and i % 5 == 0:
                 oldest, failed, complete = (_partition(graph, times[at]) for at in (0, -2, -1))
                 backfill = _backfill(past.batch, graph, ids.new(), oldest, complete, now)
-                landmarks = landmarks or dict(
-                    complete=complete, failed=failed, oldest=oldest, backfill=backfill
-                )
+                landmarks = landmarks or {
+                    "complete": complete,
+                    "failed": failed,
+                    "oldest": oldest,
+                    "backfill": backfill,
+                }
         past.batch.writes[keys.POOLS + "warehouse"] = writing.encode(2)
         past.flush()
     return BigStore("", past.attempts, sorted(kind.name for kind in _KINDS), str(definitions), **landmarks)

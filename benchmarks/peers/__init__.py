@@ -1,0 +1,1 @@
+"""The same workloads on other systems, each in its fastest configuration that records every task."""
