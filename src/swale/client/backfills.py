@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from swale.client.backfill_views import BackfillReport, BackfillView, PageView, PartitionView, backfill_view
 from swale.client.connection import Connection, is_key_part
 from swale.client.definitions import Definition, check_same_project, is_file, load
-from swale.client.requests import Requests, Ticket, published
+from swale.client.requests import Ticket, published, submit
 from swale.definition.graph import Graph
 from swale.definition.params import bind_params
 from swale.engine.backfill_pass import needs_own_past
@@ -192,7 +192,7 @@ class Backfills:
         owned = connection.commit(decide)
         if owned is None:
             return None
-        return Requests(connection).submit(CancelBackfill(backfill), owned.graph, (), owned.owner)
+        return submit(connection, CancelBackfill(backfill), owned.graph, (), owned.owner)
 
     def _counted(self, prepared: Prepared) -> BackfillRecord:
         """The record, with the number of partitions that its pass sets out to run."""

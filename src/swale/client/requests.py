@@ -51,7 +51,9 @@ class Requests:
         wanted = tuple(
             connection.partition(graph, p) if p == "latest" else blueprint.grid.key(p) for p in named
         )
-        return self.submit(Start(graph, wanted, bind_params(blueprint.graph, params or {})), graph, wanted)
+        return submit(
+            connection, Start(graph, wanted, bind_params(blueprint.graph, params or {})), graph, wanted
+        )
 
     def rerun(self, graph: str, partition: str, node: str | None = None, *, current: bool = False) -> Ticket:
         """Run a node again, or all that failed. With `current`, move the run to the published definition."""
@@ -60,7 +62,9 @@ class Requests:
         version = published(connection.graph(graph)) if current else run.version
         if node is not None:
             check_node(connection.blueprints[version.definition], node)
-        return self.submit(Rerun(graph, run.partition, node, current), graph, (run.partition,), run.owner)
+        return submit(
+            connection, Rerun(graph, run.partition, node, current), graph, (run.partition,), run.owner
+        )
 
     def cancel(self, graph: str, partition: str) -> Ticket:
         """Cancel a run that has not settled."""
@@ -77,17 +81,7 @@ class Requests:
         )
         if not coming and (run is None or run.settled is not None):
             raise Refused(f"graph `{graph}` does not have an active run for partition `{partition}`")
-        return self.submit(Cancel(graph, partition), graph, (partition,), run.owner if run else None)
-
-    def submit(
-        self, request: Request, graph: str, partitions: tuple[str, ...], owner: str | None = None
-    ) -> Ticket:
-        """Store a request as it is. `owner` is the engine that has its run."""
-        connection = self._connection
-        name = connection.ids.new()
-        connection.ledger.store.commit(Batch(writes={keys.REQUESTS + name: encode(request)}, signal=True))
-        alive = any(engine.kind == "daemon" or engine.id == owner for engine in connection.ledger.engines())
-        return Ticket(name, graph, partitions, alive or self.answer(name) is not None)
+        return submit(connection, Cancel(graph, partition), graph, (partition,), run.owner if run else None)
 
     def answer(self, request: str) -> AnswerView | None:
         """What became of a request, or None while it has not been applied."""
@@ -101,6 +95,20 @@ class Requests:
     def wait(self, request: str, timeout: float | None = None) -> AnswerView | None:
         """The answer once there is one, or None after `timeout` seconds."""
         return next(filter(None, (self.answer(request) for _ in self._connection.polls(timeout))), None)
+
+
+def submit(
+    connection: Connection,
+    request: Request,
+    graph: str,
+    partitions: tuple[str, ...],
+    owner: str | None = None,
+) -> Ticket:
+    """Store a request as it is. `owner` is the engine that has its run."""
+    name, ledger = connection.ids.new(), connection.ledger
+    ledger.store.commit(Batch(writes={keys.REQUESTS + name: encode(request)}, signal=True))
+    alive = any(engine.kind == "daemon" or engine.id == owner for engine in ledger.engines())
+    return Ticket(name, graph, partitions, alive or ledger.store.get(keys.ANSWERS + name) is not None)
 
 
 def published(record: GraphRecord) -> Version:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from swale.client.connection import Connection, is_key_part
-from swale.client.requests import Requests, Ticket, published
+from swale.client.requests import Ticket, published, submit
 from swale.client.views import Page, View, moment, paged
 from swale.definition.graph import CatchupPolicy, Overlap
 from swale.definition.params import bind_params
@@ -179,7 +179,7 @@ class Schedules:
         if grid.partitioned:
             partition = grid.key(firing_partition(times, grid, times.before(int(now) + 1) or now)[0])
         request = Start(record.graph, (partition,), schedule=record.id)
-        return Requests(connection).submit(request, record.graph, request.partitions)
+        return submit(connection, request, record.graph, request.partitions)
 
     def upcoming(self, schedule: str, count: int = 5) -> builtins.list[Occurrence]:
         """Its coming firings."""
