@@ -1,0 +1,164 @@
+"""`swale status`, at its three levels."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from swale.cli.options import KEY, at_least, client_option, graph_argument, json_option, partition_argument
+from swale.cli.streams import out, print_json
+from swale.cli.text import counted, indented, paint, span, table, utc
+from swale.errors import NotFound
+
+if TYPE_CHECKING:
+    from swale.client.client import Client
+    from swale.client.graphs import GraphView
+    from swale.client.schedules import MissView
+    from swale.client.views import EngineView, NodeView, RunDetail, RunView
+
+_HASH = 12
+_MISSES = 5
+
+
+@click.command()
+@graph_argument(required=False)
+@partition_argument(required=False)
+@click.option("--limit", type=at_least(1), default=20, metavar="N", help="List a graph's newest N runs.")
+@click.option("--from", "since", type=KEY, metavar="KEY", help="List only the runs from this partition on.")
+@json_option
+@client_option
+def status(
+    client: "Client", graph: str | None, partition: str | None, limit: int, since: str | None, as_json: bool
+) -> None:
+    """Show the graphs, a graph's runs, or a run's nodes."""
+    if graph is None:
+        _of_store(client, as_json)
+    elif partition is None:
+        _of_graph(client, graph, limit, since, as_json)
+    elif as_json:
+        print_json(client.runs.get(graph, partition))
+    else:
+        _of_run(client, client.runs.get(graph, partition))
+
+
+def _of_store(client: "Client", as_json: bool) -> None:
+    graphs, engines = client.graphs.list(), client.engines()
+    scheduled = (graph for graph in graphs if graph.next_firing or graph.paused)
+    misses = [miss for graph in scheduled for miss in client.schedules.misses(graph.name, limit=1)]
+    if as_json:
+        alive = any(engine.kind == "daemon" for engine in engines)
+        print_json({"graphs": graphs, "daemon_alive": alive, "engines": engines, "misses": misses})
+        return
+    rows = [_graph_row(graph) for graph in graphs if graph.definition or graph.latest]
+    header = "GRAPH DEFINITION ACTIVE COMPLETE FAILED CANCELLED LATEST QUEUED NEXT"
+    out.lines(table(header, rows, colour=out.colour, optional=("QUEUED", "NEXT")))
+    remarks = [f"{graph.name}: {text}" for graph in graphs for text in _remarks(graph)]
+    remarks += (
+        f"{graph.name}/{graph.latest.partition}: interrupted; `swale why {graph.name}` says how to resume it"
+        for graph in graphs
+        if graph.latest and graph.latest.interrupted
+    )
+    _footer([*remarks, *map(miss_line, misses), *_daemons(graphs, engines)])
+
+
+def _graph_row(graph: "GraphView") -> list[object]:
+    counts, latest = {str(state): count for state, count in graph.counts.items()}, graph.latest
+    return [
+        graph.name,
+        graph.definition and graph.definition[:_HASH],
+        *(counts[state] for state in ("active", "complete", "failed", "cancelled")),
+        latest and f"{latest.partition} {latest.state}",
+        counts["queued"] or None,
+        "paused" if graph.paused else utc(graph.next_firing),
+    ]
+
+
+def _of_graph(client: "Client", name: str, limit: int, since: str | None, as_json: bool) -> None:
+    graph, runs = client.graphs.get(name), client.runs.list(name, limit=limit, since=since)
+    misses = client.schedules.misses(name, limit=limit if as_json else _MISSES)
+    if as_json:
+        from msgspec.structs import asdict
+
+        print_json({"graph": name, **asdict(graph), "runs": runs, "misses": misses})
+        return
+    if not (runs or misses or graph.refusal):
+        raise NotFound(f"graph `{name}` does not have a graph run: `swale why {name}` says why")
+    rows = [(r.partition, r.state, utc(r.requested), r.definition[:_HASH], _run_note(r)) for r in runs]
+    out.lines(table("PARTITION STATE REQUESTED DEFINITION NOTE", rows, colour=out.colour, optional=["NOTE"]))
+    remarks = [f"{name}: {text}" for text in _remarks(graph)]
+    _footer([*remarks, *map(miss_line, misses), *_daemons([graph], client.engines())])
+
+
+def _run_note(run: "RunView") -> str | None:
+    if run.interrupted:
+        return "interrupted"
+    return f"only {', '.join(run.select)}" if run.select else None
+
+
+def _remarks(graph: "GraphView") -> Iterator[str]:
+    if graph.refusal is not None:
+        yield f"the published definition is refused: {graph.refusal}"
+    elif graph.published is not None and graph.published != graph.definition:
+        yield f"definition {graph.published[:_HASH]} is published, and waits for a daemon to adopt it"
+    yield from graph.notes
+
+
+def miss_line(miss: "MissView") -> str:
+    """A range of a schedule's occurrences that made no run."""
+    partitions = span(miss.first_partition, miss.last_partition)
+    return f"{miss.graph}: missed {counted(miss.count, 'firing')} ({miss.reason}): {partitions}"
+
+
+def _daemons(graphs: list["GraphView"], engines: list["EngineView"]) -> list[str]:
+    """Where nothing is published nobody misses a daemon."""
+    alive = [
+        f"daemon: alive, process {engine.pid} on {engine.host}, since {utc(engine.started)}"
+        for engine in engines
+        if engine.kind == "daemon"
+    ]
+    if alive or not any(graph.published for graph in graphs):
+        return alive
+    return ["daemon: none is running, so schedules and requests wait; start `swale daemon`"]
+
+
+def _footer(lines: list[str]) -> None:
+    if lines:
+        out.lines(["", *(indented(line, 2) for line in lines)])
+
+
+def _of_run(client: "Client", run: "RunDetail") -> None:
+    failed = [node for node in run.nodes if node.error is not None]
+    # The one error beneath the table says well enough why nodes are blocked.
+    evident = (failed[0].name,) if len(failed) == 1 else None
+    rows = [_node_row(node, evident) for node in run.nodes]
+    added = ["INSTANCE", "MEMBERS", "ATTEMPTS", "NOTE"]
+    lines = [
+        f"{run.graph}/{run.partition}: {paint(run.state, out.colour)}, requested {utc(run.requested)}, "
+        f"definition {run.definition[:_HASH]}",
+        *table(f"NODE POOL STATE RUN TERMINATED {' '.join(added)}", rows, colour=out.colour, optional=added),
+    ]
+    if run.interrupted or run.state == "queued":
+        reasons = client.why(run.graph, run.partition, run.nodes[0].name).reasons
+        lines += (indented(reason, 2) for reason in reasons)
+    if run.expired:
+        lines.append("retention has removed all but the latest results of this run")
+    out.lines([*lines, *(f"{node.name}: {indented(node.error or '', 2)}" for node in failed)])
+
+
+def _node_row(node: "NodeView", evident: tuple[str, ...] | None) -> list[object]:
+    reason = node.reason
+    instance = {"ready": "scheduled" if reason.until else "pending", "running": "running"}.get(node.state)
+    explained = node.state in ("waiting", "ready", "skipped") or (
+        node.state == "blocked" and reason.names != evident
+    )
+    return [
+        node.name,
+        node.pool,
+        node.state,
+        node.run_id,
+        utc(node.ended),
+        instance,
+        node.members and f"{node.members.finished}/{node.members.total}",
+        len(node.attempts) if len(node.attempts) > 1 else None,
+        reason.text if explained else node.stale and f"stale: {node.stale}",
+    ]
