@@ -1,12 +1,13 @@
 """The daemon, for a program that embeds one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import msgspec
 
 from swale.client.connection import Connection, StoreLocation
 from swale.engine.events import Listener
+from swale.engine.executor import Executor
 from swale.engine.local import LocalExecutor
 from swale.engine.loop import Service
 from swale.engine.options import DEFAULT_POOL, Options
@@ -29,8 +30,8 @@ class Health(msgspec.Struct, frozen=True):
 class Daemon:
     """Runs the published graphs of a store: it fires schedules, applies requests and runs what is ready.
 
-    `pools` gives the size of each named pool that it serves. Durations are in seconds, and a `retention`
-    of None keeps everything.
+    `pools` gives the size of each named pool that it serves, and `clusters` the address of the Dask
+    scheduler for those that run on one. Durations are in seconds, and a `retention` of None keeps everything.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Daemon:
         store: StoreLocation = None,
         *,
         pools: Mapping[str, int] | None = None,
+        clusters: Mapping[str, str] | None = None,
         concurrency: int = _DEFAULTS.concurrency,
         sync_interval: float = _DEFAULTS.sync_interval,
         retention: float | None = _DEFAULTS.retention,
@@ -49,6 +51,14 @@ class Daemon:
         concurrency = named.pop(DEFAULT_POOL, concurrency)
         if min([concurrency, *named.values()]) < 1:
             raise UserError("the concurrency and each pool's size must be at least 1")
+        if retention is not None and retention < 0:
+            raise UserError("the retention cannot be negative")
+        executor: Callable[..., Executor] = LocalExecutor
+        if clusters:
+            from swale.engine.remote.routing import RoutingExecutor, check_clusters
+
+            check_clusters(clusters, {DEFAULT_POOL, *named})
+            executor = partial(RoutingExecutor, clusters=dict(clusters))
         connection = self._connection = Connection(store, operators, SystemClock(), None)
         ledger = connection.open(create=True)
         self.store = ledger.store
@@ -58,7 +68,7 @@ class Daemon:
             connection.blueprints,
             Options("daemon", concurrency, named, sync_interval, retention, grace),
             daemon_chores(connection.operators),
-            partial(LocalExecutor, ledger.store, operators=connection.operators),
+            partial(executor, ledger.store, operators=connection.operators),
             listener,
         )
 

@@ -37,13 +37,11 @@ class StoreFiles:
         await asyncio.to_thread(self._store.blobs.upload, name, path)
 
 
-class LocalExecutor:
-    """An `Executor` for one engine. It binds to the loop on which it is first used."""
+class HostExecutor:
+    """Runs attempts on a host, within a lease. It binds to the loop on which it is first used."""
 
-    def __init__(self, store: Store, engine_id: str, operators: OperatorSet) -> None:
-        self._store = store
-        self._engine_id = engine_id
-        self._operators = operators
+    def __init__(self, open_host: Callable[[], Host]) -> None:
+        self._open_host = open_host
         self._opened: Host | None = None
         self._running: dict[str, Performance | None] = {}
         self._idle: Callable[[], None] | None = None
@@ -64,10 +62,6 @@ class LocalExecutor:
         """End the attempt. Its outcome is `Stopped`, unless it succeeded first."""
         if (performance := self._running.get(job.name)) is not None:
             performance.stop(_STOPPED)
-
-    def orphans(self, engine: str) -> set[str]:
-        """The `Job.task` of each attempt of a dead engine that still has a process on this host."""
-        return guardian.orphans(self._directory(engine))
 
     def extend(self, seconds: float) -> None:
         """The engine's lease lasts this much longer. Attempts end before it does, unless it is extended."""
@@ -100,12 +94,8 @@ class LocalExecutor:
 
     def _host(self) -> Host:
         if self._opened is None:
-            directory, store = self._directory(self._engine_id), self._store
-            self._opened = Host(self._operators, directory, partial(LogWriter, store), StoreFiles(store))
+            self._opened = self._open_host()
         return self._opened
-
-    def _directory(self, engine: str) -> str:
-        return str(self._store.scratch / "attempts" / engine)
 
     def _stop_all(self, stopped: Stopped, grace: float) -> None:
         for performance in filter(None, self._running.values()):
@@ -116,3 +106,22 @@ class LocalExecutor:
         if self._idle is not None and not self._running:
             self._idle()
         done(job, outcome)
+
+
+class LocalExecutor(HostExecutor):
+    """An `Executor` for one engine, on the engine's own machine."""
+
+    def __init__(self, store: Store, engine_id: str, operators: OperatorSet) -> None:
+        super().__init__(
+            lambda: Host(operators, self._directory(engine_id), partial(LogWriter, store), StoreFiles(store))
+        )
+        self._store = store
+
+    def orphans(self, engine: str) -> set[str]:
+        """The `Job.task` of each attempt of a dead engine of this host that may still have a process."""
+        from swale.engine.remote import fences
+
+        return guardian.orphans(self._directory(engine)) | fences.orphans(self._store.scratch, engine)
+
+    def _directory(self, engine: str) -> str:
+        return str(self._store.scratch / "attempts" / engine)

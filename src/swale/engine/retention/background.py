@@ -15,6 +15,7 @@ Steps = Iterator[list[Change]]
 """The changes of one turn after another. It is resumed once each has landed or been lost."""
 
 PER_TURN = 100
+SHORTEST_PERIOD = 1.0
 _RETRY_SECONDS = 60.0
 
 
@@ -71,7 +72,9 @@ class Background(Chore):
     def run(self) -> None:
         turn = self.world.turn
         if self._steps is None:
-            self._steps, self._asked, self._again = self.steps(), False, turn.now + self.retention
+            # Whatever is recorded from now on is not due before this.
+            self._again = turn.now + max(self.retention, SHORTEST_PERIOD)
+            self._steps, self._asked = self.steps(), False
         elif not self._stepped:
             return
         else:

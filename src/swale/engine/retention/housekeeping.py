@@ -5,7 +5,7 @@ from itertools import chain
 from typing import TypeVar
 
 from swale.engine.alerts.judging import put_incident
-from swale.engine.retention.background import PER_TURN, Background, Steps, in_turns
+from swale.engine.retention.background import PER_TURN, SHORTEST_PERIOD, Background, Steps, in_turns
 from swale.engine.retention.results import is_outdated
 from swale.engine.turn import Change
 from swale.engine.world import World
@@ -35,7 +35,7 @@ class Housekeeping(Background):
 
     def __init__(self, world: World, retention: float, sweeper: Background) -> None:
         super().__init__(world, retention)
-        self.period = min(retention, 3600.0)
+        self.period = min(max(retention, SHORTEST_PERIOD), 3600.0)
         self._sweeper = sweeper
 
     def is_due(self, since: float) -> bool:
