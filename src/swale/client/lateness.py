@@ -11,7 +11,7 @@ from swale.engine.schedules import cron_of
 from swale.periods.cron import firing_partition
 from swale.periods.durations import format_duration
 from swale.store import keys
-from swale.store.orders import ScheduleRecord
+from swale.store.orders import MissRecord, ScheduleRecord
 from swale.store.records import RunStatus
 
 _FIRING_GRACE = 60.0
@@ -61,8 +61,18 @@ def _overdue(connection: Connection, blueprint: Blueprint, schedule: ScheduleRec
         return None
     partition = firing_partition(times, blueprint.grid, occurrence)[0]
     run = connection.ledger.run(keys.run_path(graph.name, partition)).record
-    if (run is not None and run.state is RunStatus.COMPLETE) or not blueprint.grid.exists(partition):
+    if run is not None and run.state is RunStatus.COMPLETE and not run.partial:
+        return None
+    if run is None and _was_excused(connection, schedule, occurrence):
         return None
     due = occurrence + graph.deadline
     text = f"{'no run' if run is None else 'not complete'} {format_duration(graph.deadline)} after its firing"
     return Lateness("deadline", schedule.id, partition, moment(due), now - due, text)
+
+
+def _was_excused(connection: Connection, schedule: ScheduleRecord, occurrence: float) -> bool:
+    """Whether nobody expected a run of it: the schedule was paused, or the graph had not begun."""
+    start = keys.miss(schedule.graph, "", occurrence)
+    misses = connection.ledger.records(keys.misses(schedule.graph), MissRecord, start=start, page=20)
+    miss = next((each for each in misses if each.schedule == schedule.id), None)
+    return miss is not None and miss.first <= occurrence and miss.reason in ("paused", "before_start")

@@ -52,5 +52,5 @@ class Nodes:
         """The nodes that have started, earliest first, with those of the critical path marked."""
         connection = self._connection
         return timeline(
-            run.nodes, connection.blueprints[run.definition].graph, moment(connection.clock.now())
+            run.nodes, connection.blueprints[run.definition].tasks, moment(connection.clock.now())
         )

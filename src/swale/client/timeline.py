@@ -3,8 +3,7 @@
 from datetime import datetime
 
 from swale.client.views import AttemptView, NodeView, View
-from swale.definition.graph import Graph
-from swale.flow import Status
+from swale.flow import Status, TaskGraph
 
 
 class Span(View, frozen=True):
@@ -18,7 +17,7 @@ class Span(View, frozen=True):
     attempts: list[AttemptView]
 
 
-def timeline(nodes: list[NodeView], graph: Graph, now: datetime) -> list[Span]:
+def timeline(nodes: list[NodeView], tasks: TaskGraph, now: datetime) -> list[Span]:
     """The nodes that have started, earliest first.
 
     The critical path ends at the node that ended last, and goes back through the upstream that each node
@@ -26,15 +25,17 @@ def timeline(nodes: list[NodeView], graph: Graph, now: datetime) -> list[Span]:
     """
     started = {node.name: node for node in nodes if node.attempts}
     ends = {name: _end(node) or now for name, node in started.items()}
-    # A node that was skipped became so when its last upstream ended.
-    final = {node.name: node.ended for node in nodes if node.ended is not None} | ends
+    # A node that was skipped or blocked became so when its last upstream ended.
+    final, awaited = dict(ends), {}
+    for name in tasks.topological_order():
+        if over := [other for other in tasks.upstreams(name) if other in final]:
+            awaited[name] = max(over, key=final.__getitem__)
+            final.setdefault(name, final[awaited[name]])
     critical = set()
-    name = max(ends, key=ends.__getitem__, default=None)
-    while name is not None:
-        critical.add(name)
-        node = graph.by_name[name]
-        awaited = (other for other in (*node.upstreams, *node.guards) if other in final)
-        name = max(awaited, key=final.__getitem__, default=None)
+    last = max(ends, key=ends.__getitem__, default=None)
+    while last is not None:
+        critical.add(last)
+        last = awaited.get(last)
     spans = [
         Span(name, node.state, node.attempts[0].started, _end(node), name in critical, node.attempts)
         for name, node in started.items()

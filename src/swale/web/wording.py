@@ -29,7 +29,7 @@ def coarse(seconds: float) -> str:
     """A length of time in its largest unit."""
     for unit, length, least in ("d", 86400, 2), ("h", 3600, 1), ("m", 60, 1):
         if seconds >= length * least:
-            return f"{int(seconds // length)}{unit}"
+            return f"{round(seconds / length)}{unit}"
     return f"{int(seconds)}s"
 
 

@@ -6,17 +6,20 @@ from typing import Any
 import msgspec
 from litestar import Response
 
-from swale.client.backfill_views import BackfillView
+from swale.client.backfill_views import BackfillReport, BackfillView
+from swale.client.partitions import Day, DayState
 from swale.client.views import moment
 from swale.errors import UserError
 from swale.periods.partitions import Grid
 from swale.web.api.backfills import BackfillOrder, backfill_listing, follows_file, preview_of
 from swale.web.api.routing import Before, Name, Offset, Swale
 from swale.web.masking import params_view
+from swale.web.pictures.sheets import Sheet, sheets
 from swale.web.rendering import Visit, render_page, shows
 
 _ROWS = 50
-_CELLS = 400
+_CELLS = 366
+_STATES: dict[str, DayState] = {"succeeded": "built", "failed": "failed", "running": "running"}
 _DATED = "none", "daily", "weekly", "monthly", "yearly"
 
 
@@ -34,10 +37,19 @@ def backfill(request: Visit, client: Swale, id: Name, offset: Offset = 0) -> Res
         request,
         "backfill.html",
         report=report,
+        sheets=_sheets(report),
         follows_file=follows_file(report.backfill),
         left=_seconds_left(report.backfill, moment(client.connection.clock.now())),
         daemons=sum(engine.kind == "daemon" for engine in client.engines()),
     )
+
+
+def _sheets(report: BackfillReport) -> list[Sheet]:
+    days = [
+        Day(each.key, each.start, _STATES.get(each.status, "missing"), each.error)
+        for each in report.partitions
+    ]
+    return sheets(report.backfill.plan.partition, days[::-1] if report.options.reverse else days)
 
 
 def _seconds_left(view: BackfillView, now: datetime) -> float | None:
@@ -72,6 +84,7 @@ def new_backfill(request: Visit, client: Swale, graph: Name) -> Response[str]:
         fields=fields,
         order=msgspec.json.encode(order).decode(),
         preview=preview,
+        sheets=_sheets(preview.report) if preview else [],
         problem=problem,
     )
 
@@ -79,7 +92,9 @@ def new_backfill(request: Visit, client: Swale, graph: Name) -> Response[str]:
 def _range(grid: Grid, now: float, first: str | None, last: str | None) -> dict[str, str]:
     """The form's `start` and `end` for the partitions `first` to `last`: by default the last seven."""
     if not grid.partitioned:
-        grid, first, last = Grid("daily", grid.timezone), None, None
+        # The key of a firing is its time.
+        grid = Grid("daily", grid.timezone)
+        first, last = (Grid("daily").key(key[:8]) if key else None for key in (first, last))
     last = last or grid.shift(grid.at(now), -1)
     first = first or grid.shift(last, -6)
     if not grid.exists(first) and grid.start is not None:

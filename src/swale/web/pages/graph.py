@@ -16,7 +16,7 @@ from swale.web.pictures.layers import draw
 from swale.web.rendering import Visit, render_page, shows
 
 _ROWS = 50
-_COLUMNS = 36
+_COLUMNS = 38
 
 
 def upstreams(graph: Graph) -> dict[str, tuple[str, ...]]:
@@ -63,7 +63,7 @@ def calendar(
 ) -> Response[str]:
     kind = client.graphs.definition(graph).partition
     found = client.partitions.calendar(graph, asset=asset or None, last=last, limit=sheets.capacity(kind))
-    laid_out = sheets.sheets(kind, found.partitions)
+    laid_out = sheets.sheets(kind, found.partitions)[::-1]
     return _graph_page(request, client, graph, "calendar", calendar=found, sheets=laid_out, asset=asset)
 
 

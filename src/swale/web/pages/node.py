@@ -80,7 +80,7 @@ def node_panel(
     attempt = next(wanted, None)
     log = None
     # A mapped node runs nothing itself: its members have the logs.
-    if choice.tab == "log" and attempt is not None and task.members is None:
+    if choice.tab == "log" and attempt is not None and task.members is None and not run.expired:
         source = find_log(client, run.graph, run.partition, name, member, attempt.serial)
         log = read_text(client, source, -_LOG_BYTES, _LOG_BYTES)
     named = {"member": member, "attempt": attempt and attempt.serial}

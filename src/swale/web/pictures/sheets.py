@@ -1,5 +1,6 @@
 """A calendar's partitions, laid out as people know them: months of days, days of hours, years of months."""
 
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -35,10 +36,10 @@ def capacity(kind: str) -> int:
     return _STYLES.get(kind, _MINUTES).partitions
 
 
-def sheets(kind: str, days: list[Day]) -> list[Sheet]:
-    """The newest sheet first."""
+def sheets(kind: str, days: Sequence[Day]) -> list[Sheet]:
+    """The partitions come oldest first, and so do the sheets."""
     style, found = _STYLES.get(kind, _MINUTES), []
     for title, group in groupby(days, key=lambda day: day.start.strftime(style.sheet)):
         cells = [(day.start.strftime(style.cell), day) for day in group]
         found.append(Sheet(title, cells[0][1].start.weekday() if kind == "daily" else 0, cells))
-    return found[::-1]
+    return found
