@@ -1,12 +1,14 @@
-"""How a node or a run has ended, in the same words for every command that waits for one."""
+"""What has become of a node, a run or a request, in the same words for every command."""
 
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from swale.cli.options import to_type
+from swale.cli.streams import note
 from swale.cli.text import first_line, indented, paint, some
 
 if TYPE_CHECKING:
+    from swale.client.client import Client
     from swale.client.views import NodeView, RunDetail
 
 _CAUSES = 3
@@ -31,6 +33,12 @@ def view_line(node: "NodeView", colour: bool) -> str:
 def run_line(graph: str, partition: str, state: str, colour: bool) -> str:
     """The line of a run that has settled."""
     return f"{graph}/{partition}: {paint(state, colour)}"
+
+
+def note_no_daemon(client: "Client", what: str) -> None:
+    """If no daemon is alive, say that `what` waits for one."""
+    if not any(engine.kind == "daemon" for engine in client.engines()):
+        note(f"no daemon is alive on this store, so {what} waits: start `{to_type('daemon')}`")
 
 
 def aftermath(run: "RunDetail") -> list[str]:

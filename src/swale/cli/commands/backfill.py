@@ -24,6 +24,7 @@ from swale.cli.options import (
     target_argument,
     to_type,
 )
+from swale.cli.outcome import note_no_daemon
 from swale.cli.streams import err, note, out, print_json
 from swale.cli.text import paint
 
@@ -153,8 +154,7 @@ def _detach(client: "Client", prepared: "Prepared", page: dict[str, int] | None)
     (out if page is None else err).line(name)
     watch = f"a daemon runs it: watch it with `{to_type('backfills', name)}`"
     note(plan_line(prepared.record.graph, prepared.record.plan), *prepared.notes, watch)
-    if not any(engine.kind == "daemon" for engine in client.engines()):
-        note(f"no daemon is alive on this store, so it waits until `{to_type('daemon')}` is started")
+    note_no_daemon(client, "the backfill")
     if page is not None:
         print_json(client.backfills.get(name, **page))
 

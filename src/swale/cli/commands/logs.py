@@ -55,7 +55,10 @@ def logs(
         raise click.UsageError("--member and --attempt need a NODE")
     if follow and as_json:
         raise click.UsageError("--json prints one document, and so cannot go with --follow")
-    partition = client.runs.summary(graph, partition or "latest").partition
+    run = client.runs.summary(graph, partition or "latest")
+    partition = run.partition
+    if run.expired:
+        raise NotFound(f"retention has removed the logs of {graph}/{partition}")
     sources = client.logs.sources(graph, partition, node, member=member)
     if attempt is not None:
         sources = [source for source in sources if source.serial == attempt]

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from swale.cli.options import FILE, client_option, graph_argument, to_type
+from swale.cli.options import FILE, client_option, graph_argument
+from swale.cli.outcome import note_no_daemon
 from swale.cli.streams import note, out
 
 if TYPE_CHECKING:
@@ -25,8 +26,7 @@ def publish(client: "Client", file: str) -> None:
     out.line(f"{done.graph}: {'published' if done.changed else 'unchanged'} {done.definition}")
     place = f"its nodes run in {done.place.workdir}, with {done.place.python}"
     note(place, *notes(client.graphs.definition(done.graph)), *done.notes)
-    if not any(engine.kind == "daemon" for engine in client.engines()):
-        note(f"no daemon is alive on this store: start `{to_type('daemon')}`")
+    note_no_daemon(client, "the graph")
 
 
 @click.command()

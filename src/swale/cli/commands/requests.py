@@ -13,9 +13,8 @@ from swale.cli.options import (
     node_argument,
     param_option,
     partition_argument,
-    to_type,
 )
-from swale.cli.outcome import aftermath, run_line, view_line
+from swale.cli.outcome import aftermath, note_no_daemon, run_line, view_line
 from swale.cli.streams import err, note, out
 from swale.errors import Refused
 
@@ -88,7 +87,7 @@ def see_through(client: "Client", ticket: "Ticket", wait: bool, follow: bool) ->
     if not (wait or follow):
         out.line(f"request {ticket.id}: written, the daemon applies it at its next sync pass")
     if not ticket.engine_alive:
-        note(f"no daemon is alive on this store, so the request waits until `{to_type('daemon')}` is started")
+        note_no_daemon(client, "the request")
     if not (wait or follow):
         return 0
     if (answer := answer_to(client, ticket)) is None:
@@ -134,6 +133,6 @@ def _follow(client: "Client", graph: str, partition: str) -> bool:
             raise Refused(f"{graph}/{partition}: {client.why(graph, partition).reasons[0]}")
         was_attended, attended = attended, bool(client.engines())
         if was_attended and not attended:
-            note(f"no daemon is alive on this store, so the run waits until `{to_type('daemon')}` is started")
+            note_no_daemon(client, "the run")
         # A large run is read less often, so that watching it takes a small part of a core.
         client.runs.wait(graph, partition, max(_LOOK_SECONDS, 10 * (time.monotonic() - began)))

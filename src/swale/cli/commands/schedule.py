@@ -17,9 +17,9 @@ from swale.cli.options import (
     json_option,
     param_option,
     parsed_by,
-    to_type,
     whole_number,
 )
+from swale.cli.outcome import note_no_daemon
 from swale.cli.streams import note, out, print_json, to_json
 from swale.cli.text import indented, table, utc
 from swale.periods.durations import format_duration, parse_duration
@@ -91,8 +91,7 @@ def schedule() -> None:
 def create(client: "Client", graph: str, cron: str, as_json: bool, **flags: Any) -> None:
     """Add a schedule to a published graph."""
     _report(client.schedules.create(graph, cron, **_settings(flags)), "created", as_json)
-    if not any(engine.kind == "daemon" for engine in client.engines()):
-        note(f"no daemon is alive on this store, so nothing fires until `{to_type('daemon')}` is started")
+    note_no_daemon(client, "the schedule")
 
 
 @schedule.command("list")

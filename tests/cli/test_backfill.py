@@ -1,0 +1,124 @@
+import os
+import re
+import signal
+
+import pytest
+
+from support.command import held, shell
+
+RANGE = "--start-date", "2024-01-01", "--end-date", "2024-01-04"
+SINGLY = "--max-parallel", 1
+
+
+@pytest.fixture
+def daily(swale):
+    """Its node fails while `broken.<key>` exists, and waits at the gate if `slow.<key>` does."""
+    command = f"if [ -e slow.$SWALE_PARTITION ]; then {held()}; fi; [ ! -e broken.$SWALE_PARTITION ]"
+    return swale.define(shell("a", command), partition="daily")
+
+
+def counts(document):
+    return tuple(
+        document["summary"][key] for key in ("succeeded", "failed", "cancelled", "queued", "skipped")
+    )
+
+
+def test_the_id_comes_first_and_each_partition_gets_a_line(swale, daily):
+    done = swale("backfill", daily, *RANGE, *SINGLY, "--reverse")
+    name = done.lines[0]
+    assert done.lines[2:] == [
+        *(f"  g/2024010{day}: complete" for day in (4, 3, 2, 1)),
+        f"backfill {name}: complete",
+        "4 partitions: 4 succeeded, 0 failed, 0 cancelled, 0 running, 0 queued; 0 skipped",
+    ]
+    assert done.err == ""
+    assert swale("backfills").lines[1].split()[:5] == [name, "g", "complete", "4/4", "0"]
+    assert counts(swale.json("backfill", daily, "--continue", name)) == (4, 0, 0, 0, 4)
+    assert counts(swale.json("backfill", "--continue", name, "--rerun", "all")) == (4, 0, 0, 0, 0)
+
+
+def test_the_exit_code_speaks_of_the_whole_range_and_of_what_was_selected(swale, daily):
+    swale.touch("broken.20240102")
+    stopped = swale("backfill", daily, *RANGE, *SINGLY, "--json", code=1)
+    name = stopped.json["backfill"]["id"]
+    assert stopped.err.splitlines()[0] == name
+    assert f"`swale backfill --continue {name}`" in stopped.err
+    assert "`swale logs g 20240102`" in stopped.err
+    assert counts(stopped.json) == (1, 1, 0, 2, 0)
+    assert stopped.json["partitions"][1].keys() >= {"key", "start", "end", "status"}
+
+    (swale.folder / "broken.20240102").unlink()
+    selected = swale("backfill", "--continue", name, "--rerun", "failed")
+    assert selected.lines[-2:] == [
+        f"backfill {name}: incomplete",
+        "4 partitions: 2 succeeded, 0 failed, 0 cancelled, 0 running, 2 queued; 3 skipped",
+    ]
+    swale.touch("broken.20240103")
+    swale("backfill", "--continue", name, *SINGLY, code=1)
+    assert counts(swale.json("backfill", "--continue", name, "--rerun", "missing", code=1)) == (3, 1, 0, 0, 3)
+
+
+def test_retries_and_the_failure_mode_reach_the_engine(swale, daily):
+    swale.touch("broken.20240101")
+    done = swale("backfill", daily, *RANGE, *SINGLY, "--retries", 2, "--on-failure", "continue", code=1)
+    assert done.lines.count("  g/20240101: failed") == 3
+    assert done.lines[-1].startswith("4 partitions: 3 succeeded, 1 failed")
+
+
+def test_as_many_partitions_run_at_once_as_were_asked_for(swale):
+    meet = "touch at.$SWALE_PARTITION; while [ $(ls at.* | wc -l) -lt 6 ]; do sleep 0.02; done"
+    file = swale.define(shell("a", meet, timeout="30s"))
+    flags = "--partition", "16h", "--timezone", "Asia/Tokyo", "--max-parallel", 6, "--limit", 1
+    done = swale.json("backfill", file, *RANGE, *flags)
+    assert counts(done) == (6, 0, 0, 0, 0)
+    assert [each["start"] for each in done["partitions"]] == ["2024-01-01T00:00:00+09:00"]
+
+
+def test_an_interrupt_still_gives_the_summary_and_the_command_that_resumes(swale, daily):
+    swale.touch("slow.20240102")
+    running = swale.start("backfill", daily, *RANGE, *SINGLY)
+    swale.appears("gate.reached")
+    done = running.stop(signal.SIGINT, code=1)
+    assert done.lines[-2] == f"backfill {done.lines[0]}: interrupted"
+    assert done.lines[-1].startswith("4 partitions: 1 succeeded, 0 failed, 1 cancelled, 0 running, 2 queued")
+    swale.touch("gate")
+    resume = re.search("`swale (backfill --continue .*)`", done.err)[1]
+    assert counts(swale.json(*resume.split())) == (4, 0, 0, 0, 1)
+
+
+def test_a_dry_run_lists_a_page_and_writes_nothing(swale, daily):
+    cut = "--start-date", "2024-01-01T12:00", "--end-date", "2024-01-04"
+    done = swale("backfill", daily, *cut, "--dry-run", "--offset", 1, "--limit", 2)
+    assert [line.split()[::3] for line in done.lines[3:-1]] == [
+        ["20240102", "queued"],
+        ["20240103", "queued"],
+    ]
+    assert "--offset 3" in done.err
+    assert "taken whole" in done.err
+    document = swale.json("backfill", daily, *RANGE, "--dry-run", "--limit", 0)
+    assert (len(document["partitions"]), document["has_more"]) == (4, False)
+    assert not os.path.exists(swale.store)
+
+
+def test_what_the_plan_holds_cannot_be_given_again(swale, daily):
+    assert "--end-date" in swale("backfill", daily, *RANGE[:2], code=2).err
+    name = swale("backfill", daily, *RANGE, "--detach").out.strip()
+    saved = *RANGE, "--partition", "daily", "--timezone", "UTC", "--param", "a=1", "--select", "a"
+    refused = swale("backfill", "--continue", name, *saved, code=2).err
+    assert ", ".join(saved[::2]) + " cannot go with --continue" in refused
+    assert "and not of other.toml" in swale("backfill", "other.toml", "--continue", name, code=2).err
+    assert "does not exist" in swale("backfill", "--continue", "../escape", code=1).err
+
+
+def test_a_detached_backfill_waits_for_a_daemon_and_can_be_cancelled(swale, daily):
+    swale.touch("slow.20240102")
+    detached = swale("backfill", daily, *RANGE, *SINGLY, "--detach")
+    name = detached.out.strip()
+    assert "no daemon is alive" in detached.err
+    daemon = swale.start("daemon")
+    swale.appears("gate.reached")
+    assert swale("backfills", name).lines[0] == f"backfill {name}: active"
+    assert swale("backfills", name, "--cancel").out == f"backfill {name}: cancelled\n"
+    daemon.says(f"backfill {name}: cancelled")
+    assert counts(swale.json("backfills", name)) == (1, 0, 1, 2, 0)
+    assert [each["state"] for each in swale.json("backfills")["backfills"]] == ["cancelled"]
