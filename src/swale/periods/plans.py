@@ -73,7 +73,7 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
             number = self._ruler.number(micros_of(ends.start))
         else:
             return None
-        if number is None or number not in self._numbers or self._slice(number).key != key:
+        if number is None or number not in self._numbers or (self.clipped and self._slice(number).key != key):
             return None
         return number - self._numbers.start
 
