@@ -92,6 +92,7 @@ def _read_plans(call: _Caller, scene: Scene) -> None:
     for name in "schedules.find", "schedules.get", "schedules.upcoming", "schedules.misses":
         call(name, store.graph)
     call("backfills.get", store.backfill)
+    call("partitions.backfill", store.backfill)
     call("backfills.resume", store.backfill)
     call("backfills.preview", call("backfills.plan", store.graph, store.oldest, store.complete))
 

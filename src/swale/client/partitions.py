@@ -2,16 +2,19 @@
 
 from collections import Counter
 from datetime import datetime
+from itertools import islice
 from typing import Literal
 
 from swale.client.assets import Assets
-from swale.client.connection import Connection
+from swale.client.backfill_views import BackfillView, backfill_view
+from swale.client.connection import Connection, is_key_part
 from swale.client.runs import Runs
 from swale.client.views import Page, RunView, View, paged, run_view
 from swale.engine.blueprints import Blueprint
 from swale.errors import NotFound, UserError, did_you_mean
 from swale.flow.status import BLOCKED, RUNNING, WAITING, Status
 from swale.store import keys
+from swale.store.orders import BackfillOptions
 from swale.store.records import NodeRecord, RunRecord, RunStatus
 
 CELLS = 5000
@@ -65,6 +68,14 @@ class CalendarView(View, frozen=True):
     partitions: list[Day]
     earlier: str | None
     later: str | None
+
+
+class BackfillWindow(View, frozen=True):
+    """A backfill, and some of its partitions in the order in which it runs them."""
+
+    backfill: BackfillView
+    options: BackfillOptions
+    partitions: list[Day]
 
 
 class Partitions:
@@ -130,6 +141,21 @@ class Partitions:
         tally = Counter(day.state for day in days)
         return CalendarView({state: tally[state] for state in DAY_STATES}, days, earlier, later)
 
+    def backfill(self, backfill: str, *, offset: int = 0, limit: int = 366) -> BackfillWindow:
+        """Unlike `Client.backfills.get`, it does not count the whole plan, which reads each of its runs."""
+        ledger = self._connection.ledger
+        record = ledger.backfill(backfill).record if is_key_part(backfill) else None
+        if record is None:
+            raise NotFound(f"backfill `{backfill}` does not exist")
+        pieces = list(islice(record.plan.slices(record.options.reverse, offset), limit))
+        runs = ledger.runs([keys.run_path(record.graph, piece.key) for piece in pieces])
+        alive = {engine.id for engine in ledger.engines()}
+        days = [
+            Day(piece.key, piece.start, *_of_run(run, alive, record.select))
+            for piece, (run, _) in zip(pieces, runs, strict=True)
+        ]
+        return BackfillWindow(backfill_view(record, record.owner in alive), record.options, days)
+
     def _window(
         self, blueprint: Blueprint, last: str | None, most: int
     ) -> tuple[list[str], str | None, str | None]:
@@ -162,7 +188,9 @@ class Partitions:
         return WAITING if run.settled is None else BLOCKED
 
 
-def _of_run(run: RunRecord | None, alive: set[str]) -> tuple[DayState, str | None]:
+def _of_run(
+    run: RunRecord | None, alive: set[str], select: tuple[str, ...] = ()
+) -> tuple[DayState, str | None]:
     if run is None:
         return "missing", None
     if run.settled is None:
@@ -173,4 +201,6 @@ def _of_run(run: RunRecord | None, alive: set[str]) -> tuple[DayState, str | Non
         return "failed", ": ".join(filter(None, run.failure or ()))
     if run.state is RunStatus.CANCELLED:
         return "missing", "it was cancelled"
-    return ("missing", "only some of its nodes were selected") if run.partial else ("built", None)
+    if run.partial and run.select != select:
+        return "missing", "only some of its nodes were selected"
+    return "built", None

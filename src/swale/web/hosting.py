@@ -1,5 +1,6 @@
 """Running the application under uvicorn."""
 
+import gc
 import signal
 import socket
 import threading
@@ -10,6 +11,7 @@ import uvicorn
 from swale.client.client import Client
 from swale.web.app import create_app
 from swale.web.health import DaemonStanding
+from swale.web.rendering import compile_templates
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
@@ -29,16 +31,20 @@ class Host:
             timeout_graceful_shutdown=2,
         )
         self._server = uvicorn.Server(config)
+        compile_templates()
 
     def run(self, listener: socket.socket, ready: Callable[[], None]) -> None:
         """Serve until `stop` or, in the main thread, a signal. `ready` is called once signals are handled."""
         # uvicorn raises a signal again after it has shut down, which must not end the process.
         handled = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
         before = {number: signal.signal(number, lambda *_: self.stop()) for number in handled}
+        # A large run's page makes many short-lived objects. Each collection would walk Litestar's too.
+        gc.freeze()
         try:
             ready()
             self._server.run([listener])
         finally:
+            gc.unfreeze()
             for number, handler in before.items():
                 signal.signal(number, handler)
 

@@ -44,6 +44,12 @@ _templates.filters.update(wording.FILTERS)
 _templates.globals.update(STATIC=STATIC_URL, API=PREFIX)
 
 
+def compile_templates() -> None:
+    """Do it now, and not during the first visit to each page."""
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 def render(template: str, **context: Any) -> str:
     """A template's text."""
     return _templates.get_template(template).render(context)

@@ -133,17 +133,14 @@ def get_backfill(client: Swale, id: Name, offset: Offset = 0, limit: Limit = 100
 @changes("/backfills/{id:str}/resume", status_code=202)
 def resume_backfill(client: Swale, id: Name, data: JSONBody[PassOrder | None] = None) -> Detached:
     """Leave another pass to a daemon. Without a body, the options are those of the last pass."""
-    report = client.backfills.get(id, limit=1)
-    if follows_file(report.backfill):
+    last = client.partitions.backfill(id, limit=0)
+    if follows_file(last.backfill):
         raise Refused(
             f"backfill {id} runs a file, which the server does not load: run `swale backfill --continue {id}`"
         )
-    return _detach(client, client.backfills.resume(id, data.options() if data else _again(report)))
-
-
-def _again(report: BackfillReport) -> BackfillOptions:
-    """Without the rerun mode, a pass goes on with what is left, and does not repeat what has succeeded."""
-    return replace(report.options, rerun=None)
+    # Without a rerun mode, a pass goes on with what is left, and does not repeat what has succeeded.
+    options = data.options() if data else replace(last.options, rerun=None)
+    return _detach(client, client.backfills.resume(id, options))
 
 
 @changes("/backfills/{id:str}/cancel", status_code=202)

@@ -32,14 +32,19 @@ def backfills(request: Visit, client: Swale, before: Before = None) -> Response[
 
 @shows("/backfills/{id:str}")
 def backfill(request: Visit, client: Swale, id: Name, offset: Offset = 0) -> Response[str]:
-    report = client.backfills.get(id, offset=offset, limit=_CELLS)
+    found = client.partitions.backfill(id, offset=offset, limit=_CELLS)
+    view = found.backfill
     return render_page(
         request,
         "backfill.html",
-        report=report,
-        sheets=_sheets(report),
-        follows_file=follows_file(report.backfill),
-        left=_seconds_left(report.backfill, moment(client.connection.clock.now())),
+        view=view,
+        options=found.options,
+        partitions=found.partitions,
+        offset=offset,
+        limit=_CELLS,
+        sheets=sheets(view.plan.partition, found.partitions),
+        follows_file=follows_file(view),
+        left=_seconds_left(view, moment(client.connection.clock.now())),
         daemons=sum(engine.kind == "daemon" for engine in client.engines()),
     )
 
@@ -49,7 +54,7 @@ def _sheets(report: BackfillReport) -> list[Sheet]:
         Day(each.key, each.start, _STATES.get(each.status, "missing"), each.error)
         for each in report.partitions
     ]
-    return sheets(report.backfill.plan.partition, days[::-1] if report.options.reverse else days)
+    return sheets(report.backfill.plan.partition, days)
 
 
 def _seconds_left(view: BackfillView, now: datetime) -> float | None:

@@ -37,9 +37,10 @@ def capacity(kind: str) -> int:
 
 
 def sheets(kind: str, days: Sequence[Day]) -> list[Sheet]:
-    """The partitions come oldest first, and so do the sheets."""
+    """Oldest first."""
     style, found = _STYLES.get(kind, _MINUTES), []
-    for title, group in groupby(days, key=lambda day: day.start.strftime(style.sheet)):
+    in_order = sorted(days, key=lambda day: day.start)
+    for title, group in groupby(in_order, key=lambda day: day.start.strftime(style.sheet)):
         cells = [(day.start.strftime(style.cell), day) for day in group]
         found.append(Sheet(title, cells[0][1].start.weekday() if kind == "daily" else 0, cells))
     return found
