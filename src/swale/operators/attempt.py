@@ -12,6 +12,7 @@ from swale.errors import PermanentError
 from swale.operators import tables
 from swale.operators.groups import GRACE, Group
 from swale.operators.host import Host, Site
+from swale.operators.inputs import Inputs
 from swale.operators.job import Job
 from swale.operators.log import Log
 from swale.operators.masking import Masker, secret_values
@@ -55,14 +56,17 @@ class Attempt(Generic[P]):
         return self.host.site(self.job.run.place)
 
     @property
+    def inputs(self) -> Inputs:
+        """Its job's inputs."""
+        return self.host.inputs.of(self.job)
+
+    @property
     def scope(self) -> "Scope":
         """What its templates can refer to."""
         if self._scope is None:
             from swale.operators.scope import scope_of
 
-            job, host = self.job, self.host
-            shared = None if job.item is None else lambda data: host.decode_shared(job.run_id, data)
-            self._scope = scope_of(job, host.environ, shared)
+            self._scope = scope_of(self.job, self.host.environ, self.inputs.decode)
         return self._scope
 
     def render(self, text: str) -> str:
@@ -122,6 +126,10 @@ class Attempt(Generic[P]):
         """
         group.relabel(self.job.task)
         self.groups += (group,)
+
+    def give_back(self, group: Group) -> None:
+        """A borrowed group is done with the attempt. Whatever becomes of the attempt leaves it alone."""
+        self.groups = tuple([other for other in self.groups if other is not group])
 
     def hold(self) -> Callable[[], None]:
         """Keep the log open and the outcome back, until the function that this gives is called, once."""

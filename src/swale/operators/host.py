@@ -7,10 +7,9 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Protocol
 
-import msgspec
-
 from swale.definition.place import Place
 from swale.operators.groups import Groups
+from swale.operators.inputs import SharedInputs
 from swale.operators.masking import Masker
 from swale.operators.registry import OperatorSet
 from swale.operators.spawning import find_program
@@ -86,13 +85,12 @@ class Host:
         self.groups = Groups(directory)
         self.open_log = open_log
         self.files = files
+        self.inputs = SharedInputs(self.loop)
         self.environ = dict(os.environ if environ is None else environ)
         self.winding_down = False
         """This process was told to stop, and its children may have been told so too."""
         self._sites: dict[Place, Site] = {}
         self._maskers: dict[tuple[str, ...], Masker] = {}
-        self._mapped_node = ""
-        self._decoded: dict[bytes, Any] = {}
 
     def site(self, place: Place) -> Site:
         """Where the nodes of a place run."""
@@ -106,14 +104,6 @@ class Host:
             masker = self._maskers[secrets] = Masker.of(self.environ, secrets)
         return masker
 
-    def decode_shared(self, run_id: str, data: bytes) -> Any:
-        """An input of a mapped node, not to be changed. Its members, however many, decode it once."""
-        if run_id != self._mapped_node:
-            self._mapped_node, self._decoded = run_id, {}
-        if data not in self._decoded:
-            self._decoded[data] = msgspec.json.decode(data)
-        return self._decoded[data]
-
     async def close(self) -> None:
         """Close the operators and end every process. No attempt may be left."""
         try:
@@ -124,4 +114,5 @@ class Host:
                     message = f"{type(operator).__name__} failed to close"
                     self.loop.call_exception_handler({"message": message, "exception": error})
         finally:
+            self.inputs.clear()
             await self.groups.close()

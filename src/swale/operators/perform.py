@@ -136,9 +136,7 @@ def _begin(attempt: Attempt[Any]) -> "asyncio.Future[Any]":
     if job.node.timeout is not None:
         attempt.limit(job.node.timeout)
     work: Awaitable[Any]
-    if not operator.reads_markers and (
-        any(map(tables.mentioned, job.inputs.values())) or tables.mentioned(job.item or b"")
-    ):
+    if not operator.reads_markers and (attempt.inputs.mention_tables or tables.mentioned(job.item or b"")):
         work = _run_with_tables(operator, attempt)
     else:
         work = operator.run(attempt)

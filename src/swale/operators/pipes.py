@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 _CHUNK = 64 * 1024
 _PIPE_CHUNKS = 16  # A pipe holds at most 1 MiB, unless root raised the limit.
@@ -82,10 +82,10 @@ class Feed:
 
     __slots__ = ("_descriptor", "_loop", "_rest", "_waiting")
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, descriptor: int, data: bytes) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, descriptor: int, pieces: Sequence[bytes]) -> None:
         self._loop = loop
         self._descriptor = descriptor
-        self._rest = memoryview(data)
+        self._rest = [memoryview(piece) for piece in reversed(pieces)]
         self._waiting = False
         os.set_blocking(descriptor, False)
         self._write()
@@ -100,13 +100,18 @@ class Feed:
                 self._loop.remove_writer(self._descriptor)
             os.close(self._descriptor)
             self._descriptor = -1
+            self._rest = []
 
     def _write(self) -> None:
+        rest = self._rest
         try:
-            self._rest = self._rest[os.write(self._descriptor, self._rest) :]
+            while rest:
+                rest[-1] = rest[-1][os.write(self._descriptor, rest[-1]) :]
+                if rest[-1]:
+                    return
+                rest.pop()
         except BlockingIOError:
             return
         except BrokenPipeError:
-            self._rest = self._rest[:0]
-        if not self._rest:
-            self.close()
+            pass
+        self.close()

@@ -9,7 +9,7 @@ from typing import Any
 
 from swale.operators.attempt import Attempt
 from swale.operators.groups import LINGER, Group
-from swale.operators.job import Failed, Job
+from swale.operators.job import Failed
 from swale.operators.operator import ParamFault
 from swale.operators.pipes import Drain, Feed
 from swale.operators.stdout import Stdout
@@ -25,17 +25,18 @@ def run_program(
     argv: Sequence[str],
     *,
     env: Mapping[bytes, bytes] | None = None,
-    stdin: bytes | None = None,
+    stdin: bytes | Sequence[bytes] | None = None,
     executable: str | None = None,
 ) -> "asyncio.Future[Any]":
     """Run a program in the attempt's directory. The future gives its output, or an outcome such as `Failed`.
 
-    `env` is added to the attempt's environment. Without `stdin`, it reads the null device.
+    `env` is added to the attempt's environment. `stdin` may be in pieces; without it, the program reads
+    the null device.
     """
     attempt.overdue = f"`{argv[0]}` did not exit"
     program = _Program(attempt, argv[0])
     try:
-        program.start(argv, env or {}, stdin, executable)
+        program.start(argv, env or {}, [stdin] if isinstance(stdin, bytes) else stdin, executable)
     except (OSError, ValueError) as error:
         program.result.set_result(_unstarted(argv[0], error))
     return program.result
@@ -57,11 +58,6 @@ def env_faults(env: Mapping[str, str]) -> list[ParamFault]:
     ]
 
 
-def inputs_json(job: Job) -> bytes:
-    """The object of a job's inputs. Their names are plain, and their values are JSON already."""
-    return b"{%b}" % b",".join([b'"%b":%b' % (name.encode(), data) for name, data in job.inputs.items()])
-
-
 class _Program:
     """It goes on after its future is cancelled, so that a program's last words reach the log."""
 
@@ -78,7 +74,11 @@ class _Program:
         self._name = name
 
     def start(
-        self, argv: Sequence[str], env: Mapping[bytes, bytes], stdin: bytes | None, executable: str | None
+        self,
+        argv: Sequence[str],
+        env: Mapping[bytes, bytes],
+        stdin: Sequence[bytes] | None,
+        executable: str | None,
     ) -> None:
         attempt = self._attempt
         site, loop = attempt.site, attempt.host.loop

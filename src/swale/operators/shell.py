@@ -9,7 +9,7 @@ import msgspec
 from swale.errors import PermanentError
 from swale.operators.attempt import Attempt
 from swale.operators.operator import Duration, Operator, ParamFault
-from swale.operators.program import declared_env, env_faults, inputs_json, run_program
+from swale.operators.program import declared_env, env_faults, run_program
 
 # Linux refuses a variable of 128 KiB, with its name and its NUL.
 _VARIABLE_BYTES = 128 * 1024 - 32
@@ -42,9 +42,7 @@ class ShellOperator(Operator[ShellParams]):
             b"SWALE_ATTEMPT": b"%d" % job.attempt,
             b"SWALE_IDEMPOTENCY_KEY": job.key.encode(),
         }
-        _pass(attempt, env, b"SWALE_INPUTS", inputs_json(job))
-        if job.item is not None:
-            _pass(attempt, env, b"SWALE_ITEM", job.item)
+        _pass_inputs(attempt, env)
         if params.env:
             env |= declared_env(attempt, params.env)
         command = params.command
@@ -63,11 +61,18 @@ class ShellOperator(Operator[ShellParams]):
         return run_program(attempt, ("bash", "-euo", "pipefail", "-c", command), env=env, executable=bash)
 
 
-def _pass(attempt: Attempt[ShellParams], env: dict[bytes, bytes], name: bytes, data: bytes) -> None:
-    """Put JSON in a variable, or if it is too long in a file that `<name>_FILE` names."""
-    if len(data) <= _VARIABLE_BYTES:
-        env[name] = data
+def _pass_inputs(attempt: Attempt[ShellParams], env: dict[bytes, bytes]) -> None:
+    """Put the inputs and the item each in a variable, or if it is too long in a file that another names."""
+    inputs, item = attempt.inputs, attempt.job.item
+    if sum(map(len, inputs.pieces)) <= _VARIABLE_BYTES:
+        env[b"SWALE_INPUTS"] = b"".join(inputs.pieces)
     else:
-        path = attempt.temporary(".json")
-        path.write_bytes(data)
-        env[name + b"_FILE"] = bytes(path)
+        env[b"SWALE_INPUTS_FILE"] = bytes(path := attempt.temporary(".json"))
+        (inputs.write if item is None else inputs.link)(path)
+    if item is None:
+        return
+    if len(item) <= _VARIABLE_BYTES:
+        env[b"SWALE_ITEM"] = item
+    else:
+        env[b"SWALE_ITEM_FILE"] = bytes(path := attempt.temporary(".json"))
+        path.write_bytes(item)

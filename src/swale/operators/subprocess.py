@@ -7,7 +7,7 @@ import msgspec
 
 from swale.operators.attempt import Attempt
 from swale.operators.operator import Duration, Operator, ParamFault
-from swale.operators.program import declared_env, env_faults, inputs_json, run_program
+from swale.operators.program import declared_env, env_faults, run_program
 
 
 class SubprocessParams(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
@@ -38,18 +38,24 @@ class SubprocessOperator(Operator[SubprocessParams]):
             env |= declared_env(attempt, params.env)
             rendered["env"] = {name: attempt.render(value) for name, value in params.env.items()}
         interval = job.run.interval
-        document = {
+        before = {
             "run_id": job.run_id,
             "graph": job.run.graph,
             "partition": job.run.partition,
             "node": job.node.name,
             "attempt": job.attempt,
             "params": rendered,
-            "inputs": msgspec.Raw(inputs_json(job)),
+        }
+        after = {
             "interval": interval and {"start": interval.start.isoformat(), "end": interval.end.isoformat()},
             "item": msgspec.Raw(job.item or b"null"),
             "idempotency_key": job.key,
         }
         if params.timeout is not None:
             attempt.limit(params.timeout)
-        return run_program(attempt, argv, env=env, stdin=msgspec.json.encode(document))
+        document = (
+            msgspec.json.encode(before)[:-1] + b',"inputs":',
+            *attempt.inputs.pieces,
+            b"," + msgspec.json.encode(after)[1:],
+        )
+        return run_program(attempt, argv, env=env, stdin=document)

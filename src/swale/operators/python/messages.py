@@ -43,6 +43,8 @@ class Call(msgspec.Struct, array_like=True, gc=False):
     """The local file of each table that the values name."""
     run: bytes | None = None
     """The `Run` as JSON, which keeps a time's offset. Left out when it is that of the call before."""
+    same_inputs: bool = False
+    """`inputs` is left out, being that of the call before, as it is for the members of a mapped node."""
 
 
 class Verdict(Enum):

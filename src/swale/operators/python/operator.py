@@ -76,8 +76,9 @@ class PythonOperator(Operator[PythonParams]):
                 name: msgspec.json.encode(_rendered(value, attempt.scope))
                 for name, value in params.kwargs.items()
             }
-        values = (*call.inputs.values(), *call.kwargs.values(), call.item or b"")
-        if any(map(tables.mentioned, values)):
+        values = (*call.kwargs.values(), call.item or b"")
+        if attempt.inputs.mention_tables or any(map(tables.mentioned, values)):
+            values += tuple(call.inputs.values())
             return self._with_tables(attempt, call, {name for data in values for name in tables.names(data)})
         return self._call(attempt, call)
 

@@ -50,6 +50,7 @@ class Worker:
         self._answered: Answered | None = None
         self._let_go: Callable[[], None] | None = None
         self._run: RunInfo | None = None
+        self._inputs: dict[str, bytes] | None = None
         self._feed: Feed | None = None
         self._deadline: asyncio.TimerHandle | None = None
         self._received = bytearray()
@@ -89,7 +90,9 @@ class Worker:
         """Send the call. False if the worker turns out to have died while it was idle."""
         run = attempt.job.run
         call.run = None if run is self._run else msgspec.json.encode(run_of(run))
-        self._run, frame = run, framed(call)
+        same = call.item is not None and call.inputs == self._inputs
+        self._run, self._inputs = run, None if call.item is None else call.inputs
+        frame = framed(msgspec.structs.replace(call, inputs={}, same_inputs=True) if same else call)
         try:
             sent = os.write(self._commands, frame)
         except BrokenPipeError:
@@ -97,7 +100,7 @@ class Worker:
                 return False
             sent = len(frame)  # Its exit will tell why it did not start.
         if sent < len(frame):
-            self._feed = Feed(self._loop, os.dup(self._commands), frame[sent:])
+            self._feed = Feed(self._loop, os.dup(self._commands), [frame[sent:]])
         self._attempt, self._answered, self._let_go = attempt, answered, attempt.hold()
         attempt.borrow(self.group)
         return True
@@ -117,7 +120,7 @@ class Worker:
         if attempt is not None and let_go is not None:
             if self.usable:
                 # The attempt may yet be stopped, while it stores a table, and by then another has the worker.
-                attempt.groups = tuple([group for group in attempt.groups if group is not self.group])
+                attempt.give_back(self.group)
             let_go()
 
     def _receive(self, data: bytes) -> None:

@@ -61,6 +61,7 @@ class _Worker:
     def serve(self, commands: io.BufferedReader, replies: io.BufferedWriter) -> None:
         replies.write(bytes(HEADER))
         replies.flush()
+        inputs: dict[str, bytes] = {}
         while header := commands.read(HEADER):
             size = int.from_bytes(header)
             if len(body := commands.read(size)) < size:
@@ -68,6 +69,7 @@ class _Worker:
             call = read_call(body)
             if call.run is not None:
                 run = msgspec.json.decode(call.run, type=Run)
+            inputs = call.inputs = inputs if call.same_inputs else call.inputs
             reply = self._answer(call, run)
             replies.write(framed(reply))
             replies.flush()
