@@ -14,7 +14,7 @@ from collections.abc import Callable
 from functools import cache
 
 from swale.operators.guardian import processes, standing
-from swale.operators.spawning import keep_descriptors_from_children
+from swale.operators.spawning import keep_descriptors_from_children, occupy_standard_descriptors
 
 UNKNOWN_STATUS = 255
 """Stands for a status that something else in this process collected. It must not read as success."""
@@ -71,6 +71,7 @@ def abandon(pid: int) -> None:
 def prepare_for_children() -> None:
     """Undo what this process may have inherited that would get in the way."""
     keep_descriptors_from_children()
+    occupy_standard_descriptors()
     # While SIGCHLD is ignored the kernel discards every status. Only the main thread can change that.
     if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
         with contextlib.suppress(ValueError):

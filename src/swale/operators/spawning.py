@@ -8,7 +8,6 @@ import contextlib
 import ctypes
 import errno
 import os
-import signal
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -20,6 +19,8 @@ _Opaque = ctypes.c_uint64 * 128
 """Room for one of the library's own structures, of which the largest has 336 bytes."""
 
 _libc = ctypes.CDLL(None)
+_CAN_SET_DIRECTORY = hasattr(_libc, "posix_spawn_file_actions_addchdir_np")
+"""glibc can from 2.29, and Red Hat Enterprise Linux 8 has 2.28."""
 
 
 def spawn(
@@ -39,6 +40,10 @@ def spawn(
     program = executable or find_program(argv[0], os.fsdecode(env.get(b"PATH", b"")) or os.defpath, cwd)
     if program is None:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), argv[0])
+    # Given a directory and a relative path, macOS starts the program and reports that it is missing.
+    program = os.path.join(os.path.abspath(cwd), program) if not program.startswith(os.sep) else program
+    if not _CAN_SET_DIRECTORY:
+        return _spawn_by_subprocess(program, argv, cwd, env, streams, inherited)
     arguments, variables = _strings(list(map(os.fsencode, argv))), _strings(list(map(b"=".join, env.items())))
     actions, pid = _Opaque(), ctypes.c_int()
     _check(_libc.posix_spawn_file_actions_init(actions))
@@ -78,15 +83,48 @@ def keep_descriptors_from_children() -> None:
                     os.set_inheritable(descriptor, False)
 
 
+def occupy_standard_descriptors() -> None:
+    """If one is closed, a pipe could get its number, and be overwritten as a child's streams are set up."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
+
+
+def _spawn_by_subprocess(
+    program: str,
+    argv: Sequence[str],
+    cwd: str,
+    env: Mapping[bytes, bytes],
+    streams: Sequence[int],
+    inherited: Sequence[int],
+) -> int:
+    import subprocess
+
+    stdin, stdout, stderr = streams
+    process = subprocess.Popen(
+        argv,
+        executable=program,
+        cwd=cwd,
+        env=env,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        pass_fds=inherited,
+        start_new_session=True,
+    )
+    # The caller collects the status, so `subprocess` must think that there is none to collect.
+    process.returncode = 0
+    return process.pid
+
+
 @cache
 def _attributes() -> Any:
-    """No signal is blocked, and those that Python ignores work again."""
+    """No signal is blocked or ignored, whatever Python, `nohup` or a shell's `&` did to this process."""
     attributes, signals = _Opaque(), _Opaque()
     _check(_libc.posix_spawnattr_init(attributes))
     _libc.sigemptyset(signals)
     _check(_libc.posix_spawnattr_setsigmask(attributes, signals))
-    for number in signal.SIGPIPE, signal.SIGXFSZ:
-        _libc.sigaddset(signals, number)
+    _libc.sigfillset(signals)
     _check(_libc.posix_spawnattr_setsigdefault(attributes, signals))
     _check(_libc.posix_spawnattr_setflags(attributes, ctypes.c_short(_SETSID | _SETSIGDEF | _SETSIGMASK)))
     return attributes
