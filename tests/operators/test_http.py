@@ -221,3 +221,14 @@ def test_the_last_poll_falls_on_the_deadline(bench, serve):
     late = poll(bench, serve, "running", waited=3600)
     assert "was not done within 3600s" in late.error
     assert late.final
+
+
+def test_json_after_a_byte_order_mark_is_json(bench, serve):
+    assert value(ask(bench, serve(Reply(body='\ufeff{"rows": 3}')).url))["body"] == {"rows": 3}
+
+
+@pytest.mark.parametrize("headers", [{"Content-Encoding": "gzip"}, {"Content-Length": "many"}])
+def test_a_response_that_cannot_be_read_is_not_given_a_status(bench, serve, headers):
+    reason = ask(bench, serve(Reply(body="plain text", headers=headers)).url).error.partition("` ")[2]
+    assert reason.startswith("failed: the response cannot be read: ")
+    assert "400" not in reason

@@ -1,5 +1,6 @@
 """The `http` operator."""
 
+import codecs
 import re
 import time
 from datetime import UTC, datetime
@@ -104,6 +105,7 @@ class HttpOperator(Operator[HttpParams]):
 
 
 def _value(body: bytes) -> Any:
+    body = body.removeprefix(codecs.BOM_UTF8)
     if not body.strip():
         return None
     try:

@@ -145,4 +145,12 @@ async def _body(response: aiohttp.ClientResponse) -> bytes:
 
 
 def _failed(error: Exception) -> RequestError:
-    return RequestError(f"failed: {' '.join(str(error).split()) or type(error).__name__}", transient=True)
+    text = str(error)
+    # aiohttp gives a response that it cannot parse the status 400, which the server never sent.
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        text = f"the proxy answered {error.status} {error.message}"
+    elif isinstance(error, aiohttp.ClientResponseError):
+        text = f"the response cannot be read: {error.message}"
+    elif isinstance(error, aiohttp.ClientPayloadError):
+        text = f"the response cannot be read: {text.replace('400, message:', '')}"
+    return RequestError(f"failed: {' '.join(text.split()) or type(error).__name__}", transient=True)
