@@ -70,12 +70,9 @@ class CodeFiles:
         return found
 
     def _match(self, pattern: str) -> list[bytes]:
-        import glob
+        from swale.definition.globs import expand
 
-        expanded = pattern
-        if pattern and os.path.isdir(os.path.join(self._beside, pattern)):
-            expanded = os.path.join(glob.escape(pattern), "**")
-        matches = [] if "\0" in pattern else glob.glob(expanded, root_dir=self._beside, recursive=True)
+        matches = expand(pattern, self._beside)
         paths = {
             os.fsencode(os.path.normpath(path))
             for path in matches
