@@ -7,7 +7,7 @@ import pytest
 
 from support.proxy import Proxy
 from support.store_processes import Child, eventually, ignore, shorten_leases
-from swale.errors import NotFound, Refused, StoreError
+from swale.errors import NotFound, Refused, StoreError, UserError
 from swale.store.interface import Batch, Conflict, Occupied
 from swale.store.logs import LogWriter, read_log
 from swale.store.opening import open_store
@@ -371,3 +371,30 @@ def test_a_slow_log_is_not_an_object_a_line(url, opened):
         log.write(b"line %d\n" % number)
         log.close().result()
     assert len(names(url, "blobs")) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("AWS_ENDPOINT", lambda value: value.removeprefix("http://")),
+        ("AWS_ENDPOINT", "{} ".format),
+        ("AWS_ALLOW_HTTP", lambda value: ""),
+        ("AWS_ACCESS_KEY_ID", "{}\n".format),
+        ("AWS_REGION", "{}\r".format),
+    ],
+)
+def test_a_variable_that_cannot_go_into_a_request_is_named(url, monkeypatch, name, spoil):
+    monkeypatch.setenv(name, spoil(os.environ[name]))
+    with pytest.raises(UserError, match=name):
+        open_store(url, create=True)
+
+
+def test_a_write_that_follows_a_refused_one_survives_the_closing_of_its_connection(url):
+    objects = Objects(url)
+    objects.put("a", b"first")
+    assert not any(objects.swap("a", b"second", None) for _ in range(150))
+    assert objects.get("a").data == b"first"
+
+
+def test_values_are_handed_to_slatedb_whole_and_not_a_byte_at_a_time():
+    assert slatedb.slatedb._UniffiRustBufferBuilder.write.__module__ == Slate.__module__

@@ -17,7 +17,7 @@ from obstore.exceptions import (
 )
 
 from swale.errors import NotFound, Refused, StoreError
-from swale.object_urls import object_store, summary
+from swale.object_urls import object_store, summary, variable_prefix
 
 if TYPE_CHECKING:
     from obstore import PutMode, UpdateVersion
@@ -139,7 +139,10 @@ class Objects:
                     self._bucket.delete(self._root + name)
 
     def _persist(self, write: Callable[[], T]) -> T:
-        """Repeat a write whose connection broke. obstore does not, as it cannot know that this is safe."""
+        """Repeat a write whose connection broke. obstore does not, as it cannot know that this is safe.
+
+        It is no rare event: MinIO closes the connection on which it has refused a conditional put.
+        """
         deadline = time.monotonic() + self._patience
         while True:
             try:
@@ -171,8 +174,7 @@ def _version(tag: str | None, generation: str | None) -> "UpdateVersion":
 
 def _client_options(url: str) -> dict[str, str]:
     """The environment's options for the HTTP client, which obstore ignores once it is given any."""
-    provider = {"s3": "AWS", "gs": "GOOGLE"}.get(url.partition(":")[0], "AZURE")
-    variables = {option: f"{provider}_{option.upper()}" for option in _CLIENT_OPTIONS}
+    variables = {option: variable_prefix(url) + option.upper() for option in _CLIENT_OPTIONS}
     return {option: os.environ[name] for option, name in variables.items() if name in os.environ}
 
 

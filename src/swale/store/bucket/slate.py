@@ -5,6 +5,7 @@ import ctypes
 import threading
 from collections.abc import Callable, Coroutine, Generator, Sequence
 from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import slatedb.uniffi as slatedb
@@ -29,11 +30,23 @@ _DUMPED_AT_ONCE = 16
 
 def _write_at_once(builder: Any, data: bytes) -> None:
     with builder._reserve(len(data)):
-        ctypes.memmove(ctypes.addressof(builder.rbuf.data.contents) + builder.rbuf.len, data, len(data))
+        ctypes.memmove(
+            ctypes.addressof(builder.rbuf.data.contents) + builder.rbuf.len, bytes(data), len(data)
+        )
 
 
-# The generated binding copies each key and value a byte at a time, in Python: seconds for a large output.
-slatedb.slatedb._UniffiRustBufferBuilder.write = _write_at_once
+def _speed_up_writes() -> None:
+    """The generated binding copies each key and value a byte at a time: seconds for a large output.
+
+    It has no public way round that. A binding whose private buffer is not as expected is left as it is.
+    """
+    with suppress(AttributeError):
+        builder = slatedb.slatedb._UniffiRustBufferBuilder
+        if builder.write.__code__.co_names == ("_reserve", "len", "enumerate", "rbuf", "data"):
+            builder.write = _write_at_once
+
+
+_speed_up_writes()
 
 
 class Slate:
