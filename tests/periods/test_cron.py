@@ -117,6 +117,8 @@ def test_rare_dates_are_found():
         ("0 0 15W * *", r"`W` \(nearest weekday\) is not supported"),
         ("0 0 LW * *", "`W`"),
         *[(f"0 0 {date}", "never fires") for date in ("30 2 *", "31 2 *", "31 4 *", "1 * +1#2")],
+        ("0 0 1* * *", "a star stands alone"),
+        ("0 0 * * 0*", "a star stands alone"),
         pytest.param("1" * 5000 + " * * * *", "too long", id="endless"),
     ],
 )

@@ -144,6 +144,8 @@ class Fields:
         for name, field in zip(_VALUES, fields, strict=True):
             for term in field.removeprefix("+").split(","):
                 first, slash, step = term.partition("/")
+                if "*" in (step if first == "*" else term):
+                    raise self._fault(f"bad {name} `{field}`; a star stands alone, or before a step")
                 if slash and first != "*" and "-" not in first:
                     raise self._fault(
                         f"the step `{term}` in the {name} field needs a range or a star before it, "
