@@ -1,7 +1,9 @@
 """Reading a definition that is written in TOML."""
 
 import os
+import re
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import tomli
@@ -14,6 +16,7 @@ from swale.definition.nodes import Operators
 from swale.definition.shapes import TOO_MANY_NODES
 from swale.errors import DefinitionError, Fault
 
+_NODE_HEADER = r"(?m)^[ \t]*\[\[[ \t]*node[ \t]*\]\]"
 _TOO_LARGE = f"the definition is larger than {limits.DEFINITION_BYTES // limits.MIB} MiB, which is the limit"
 
 
@@ -76,7 +79,7 @@ def _load(source: str, operators: Operators, file: str | None) -> Graph:
 
 def _parse(text: str, file: str | None) -> dict[str, Any]:
     # Parsing millions of nodes only to refuse them would take a minute.
-    if text.count("\n[[node]]") > limits.NODES:
+    if text.count("[[") > limits.NODES and any(islice(re.finditer(_NODE_HEADER, text), limits.NODES, None)):
         raise DefinitionError([Fault(TOO_MANY_NODES, file)])
     try:
         return tomli.loads(text)
