@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from support.command import shell
+from support.command import SWALE, shell
 from swale import __version__
 
 
@@ -65,3 +65,9 @@ def test_a_command_imports_only_what_it_needs(swale):
     assert {"apsw", "uvloop"} <= running
     assert not heavy & running
     assert not (heavy | {"uvloop", "tomli"}) & reading
+
+
+def test_a_working_directory_that_was_removed_is_said_to_be(swale, local):
+    program = ["sh", "-c", 'mkdir gone; cd gone; rmdir ../gone; exec "$@"', "sh", *SWALE]
+    done = swale("run", swale.folder / local, program=program, code=1)
+    assert done.err.startswith("error: the working directory no longer exists")

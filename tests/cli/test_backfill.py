@@ -29,7 +29,7 @@ def test_the_id_comes_first_and_each_partition_gets_a_line(swale, daily):
     assert done.lines[2:] == [
         *(f"  g/2024010{day}: complete" for day in (4, 3, 2, 1)),
         f"backfill {name}: complete",
-        "4 partitions: 4 succeeded, 0 failed, 0 cancelled, 0 running, 0 queued; 0 skipped",
+        "4 partitions: 4 succeeded, 0 failed, 0 cancelled, 0 running, 0 queued",
     ]
     assert done.err == ""
     assert swale("backfills").lines[1].split()[:5] == [name, "g", "complete", "4/4", "0"]

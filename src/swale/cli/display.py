@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from swale.cli.report import Progress
 
 _BUSY_ROWS = 8
-_FRAME_SECONDS = 0.09
 _RATE_SECONDS = 30.0
 
 
@@ -33,7 +32,6 @@ class Display:
         self._live = Live(console=self._console, auto_refresh=False, transient=True)
         self._spinner = Spinner("line" if self._console.options.ascii_only else "dots", style="cyan")
         self._began = began
-        self._drawn = 0.0
         self._samples: deque[tuple[float, int]] = deque()
         # A terminal that has hung up fails every write, and that must not end the work.
         with suppress(OSError):
@@ -41,18 +39,13 @@ class Display:
             # No hidden cursor is left behind, even by a process that is killed.
             self._console.show_cursor(True)
 
-    def write(self, text: str) -> None:
-        """Print finished lines above the display."""
-        with suppress(OSError):
-            self._console.print(Segments([Segment(text)]), crop=False, end="")
-
-    def draw(self, progress: "Progress") -> None:
-        """Show how things stand now."""
-        now = time.monotonic()
-        if now - self._drawn >= _FRAME_SECONDS:
-            self._drawn = now
-            with suppress(OSError):
-                self._live.update(Group(self._bar(progress, now), *_busy(progress.busy)), refresh=True)
+    def draw(self, text: str, progress: "Progress") -> None:
+        """Print finished lines, and beneath them how things stand now."""
+        frame = Group(self._bar(progress, time.monotonic()), *_busy(progress.busy))
+        with suppress(OSError), self._console:
+            self._live.update(frame, refresh=True)
+            if text:
+                self._console.print(Segments([Segment(text)]), crop=False, end="")
 
     def close(self) -> None:
         """Erase it."""

@@ -71,14 +71,14 @@ class Report(ABC):
         for events in commits:
             self.hear(events)
         self._flush()
+
+    def _flush(self) -> None:
+        text, self.lines = "\n".join([*self.lines, ""]), []
         if self._live and time.monotonic() - self._began > _QUIET_SECONDS and (now := self.progress()):
             if self._display is None:
                 from swale.cli.display import Display
 
                 self._display = Display(self.stream, self._began)
-            self._display.draw(now)
-
-    def _flush(self) -> None:
-        lines, self.lines = self.lines, []
-        if lines:
-            (self._display or self.stream).write("\n".join(lines) + "\n")
+            self._display.draw(text, now)
+        else:
+            self.stream.write(text)

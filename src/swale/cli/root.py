@@ -76,8 +76,14 @@ def invoke() -> int:
         return _CLOSED_PIPE
     except DefinitionError as error:
         complain(*map(str, error.faults))
-    except (SwaleError, OSError) as error:
+    except SwaleError as error:
         complain(str(error))
+    except OSError as error:
+        # Only `getcwd` fails to find something without naming it.
+        homeless = isinstance(error, FileNotFoundError) and error.filename is None
+        complain(
+            "the working directory no longer exists: change to one that does" if homeless else str(error)
+        )
     except UnicodeEncodeError as error:
         near = error.object[max(error.start - 40, 0) : error.end + 40]
         complain(f"{near!a} is not text in this locale: use UTF-8 in arguments and in the names of files")

@@ -99,7 +99,8 @@ def counts_line(report: "BackfillReport") -> str:
     summary = report.summary
     statuses = ("succeeded", "failed", "cancelled", "running", "queued")
     counts = ", ".join(f"{getattr(summary, status):,} {status}" for status in statuses)
-    return f"{counted(summary.total, 'partition')}: {counts}; {summary.skipped:,} skipped"
+    skipped = f"; {summary.skipped:,} skipped" if summary.skipped else ""
+    return f"{counted(summary.total, 'partition')}: {counts}{skipped}"
 
 
 def next_steps(report: "BackfillReport") -> list[str]:
