@@ -15,21 +15,22 @@ from swale.definition.graph import Graph
 from swale.definition.params import bind_params
 from swale.engine.backfill_pass import needs_own_past
 from swale.engine.backfill_progress import Eligibility, partition_status
-from swale.engine.backfills import BackfillOrder, cancelled, check_unowned
+from swale.engine.backfills import BackfillOrder, busy, cancelled
 from swale.engine.blueprints import Blueprint
 from swale.engine.events import Listener
 from swale.engine.inputs import Inputs
 from swale.engine.introductions import introduce
 from swale.engine.options import Options
 from swale.engine.selection import check_selection
+from swale.engine.takeover import revoke
 from swale.errors import NotFound, Refused, UserError
 from swale.periods.eligibility import Status, Summary, eligible
 from swale.periods.plans import Plan, plan_clipped, plan_on_grid
 from swale.store import keys
 from swale.store.interface import Batch
-from swale.store.ledger import Ledger
+from swale.store.ledger import Ledger, Seen
 from swale.store.orders import BackfillOptions, BackfillRecord, CancelBackfill
-from swale.store.records import RunRecord, Version
+from swale.store.records import EngineRecord, RunRecord, Version
 from swale.store.writing import put_backfill, put_definition
 
 _LISTED = 1_000_000
@@ -150,9 +151,9 @@ class Backfills:
         connection, record = self._connection, replace(self._counted(prepared), detached=True)
 
         def decide(batch: Batch) -> None:
-            old = connection.ledger.backfill(record.id).expect(batch)
-            if old is not None:
-                check_unowned(connection.ledger, old)
+            old = self._freed(record.id).expect(batch)
+            if old is not None and old.owner is not None:
+                raise busy(connection.ledger, old)
             put_definition(batch, prepared.graph)
             introduce(batch, connection.ledger, record.graph, record.version)
             put_backfill(batch, old, record)
@@ -183,8 +184,8 @@ class Backfills:
         self._record(backfill)
 
         def decide(batch: Batch) -> BackfillRecord | None:
-            record = connection.ledger.backfill(backfill).expect(batch)
-            if record is not None and connection.ledger.is_alive(record.owner):
+            record = self._freed(backfill).expect(batch)
+            if record is not None and record.owner is not None:
                 return record
             put_backfill(batch, record, cancelled(backfill, record, connection.clock.now()))
             return None
@@ -193,6 +194,20 @@ class Backfills:
         if owned is None:
             return None
         return submit(connection, CancelBackfill(backfill), owned.graph, (), owned.owner)
+
+    def _freed(self, backfill: str) -> Seen[BackfillRecord]:
+        """The record, without an owner that is dead. That one is revoked, since it may only be asleep."""
+        connection, ledger = self._connection, self._connection.ledger
+
+        def decide(batch: Batch) -> None:
+            record = ledger.backfill(backfill).record
+            if record is not None and record.owner is not None and not ledger.is_alive(record.owner):
+                engine = ledger.see(keys.ENGINES + record.owner, EngineRecord).expect(batch)
+                if engine is not None:
+                    revoke(batch, ledger, engine, connection.clock.now())
+
+        connection.commit(decide)
+        return ledger.backfill(backfill)
 
     def _counted(self, prepared: Prepared) -> BackfillRecord:
         """The record, with the number of partitions that its pass sets out to run."""

@@ -14,6 +14,7 @@ from swale.engine.world import World
 from swale.errors import UserError
 from swale.flow import TaskState
 from swale.flow.status import CANCELLED, FAILED, SKIPPED, SUCCEEDED, WAITING
+from swale.flow.task import HANDLERS
 from swale.limits import OUTPUT_BYTES
 from swale.operators.job import Failed, Job, NotYet, Outcome, Skipped, Stopped, Succeeded
 from swale.store import keys
@@ -51,12 +52,18 @@ class Attempts:
             last = recorder.new_attempt(run, task, rerun)
         record, name = run.record, keys.task(node.name, task.index)
         polls = 0 if old.superseded else old.polls
+        expansion = None if parent is None else run.expansions[parent.id]
+        made = provenance(run, node) if expansion is None else Provenance(expansion.made.fingerprint)
+        # The serial before its first attempt tells an instance from one whose record has gone. And work
+        # that is resumed on a remade input is other work, except for a handler, which runs on what there is.
+        inputs = "" if node.trigger_rule in HANDLERS else made.inputs
+        instance = f"{record.id}/{name}/{rerun}/{last.serial - last.number}/{polls}/{inputs}"
         job = Job(
             run.info,
             node,
             instance_id(record.graph, record.partition, node.name, rerun),
             task.attempts,
-            blake2b(f"{record.id}/{name}/{rerun}/{polls}".encode(), digest_size=16).hexdigest(),
+            blake2b(instance.encode(), digest_size=16).hexdigest(),
             f"{run.path}/{name}",
             keys.attempt(run.path, record.id, name, last.serial),
         )
@@ -64,16 +71,14 @@ class Attempts:
             job.waited = max(world.turn.now - old.first_poll, 0.0)
 
         failure = None
-        if parent is None:
-            made = provenance(run, node)
+        if expansion is None:
             recorder.write(run, task, last=last, rerun=rerun, fence=None, members=None)
             try:
                 give_inputs(job, run, recorder, world.ledger)
             except (UserError, Damaged) as error:
                 failure = Failed(str(error), final=True)
         else:
-            expansion = run.expansions[parent.id]
-            made, shared = Provenance(expansion.made.fingerprint), expansion.inputs
+            shared = expansion.inputs
             recorder.write(run, task, last=last, rerun=rerun, fence=None, basis=expansion.basis(task.index))
             job.inputs, job.overlong, job.upstreams = shared.inputs, shared.overlong, shared.upstreams
             job.item = expansion.items[task.index]

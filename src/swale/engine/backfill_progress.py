@@ -69,10 +69,14 @@ class Eligibility:
 
     def __call__(self, run: RunRecord | None, status: Status) -> bool:
         mode = self._backfill.options.rerun
+        # What this pass has taken up stays its own when it is resumed, whatever has become of it since.
+        begun = run is not None and run.backfill_pass == self._backfill.pass_id
+        if begun and status is not Status.SUCCEEDED:
+            return True
         if mode == "stale":
             return run is not None and (run.settled is None or self._is_stale(run))
-        if mode == "all" and run is not None and run.backfill_pass == self._backfill.pass_id:
-            return status is not Status.SUCCEEDED
+        if begun:
+            return False
         return eligible(status, mode)
 
     def summary(self, alive: Container[str], *, judge: bool) -> Summary:

@@ -28,15 +28,14 @@ class BackfillOrder(msgspec.Struct):
     error: SwaleError | None = None
 
 
-def check_unowned(ledger: Ledger, backfill: BackfillRecord) -> None:
-    """Refuse a second executor."""
-    if ledger.is_alive(backfill.owner):
-        engine = ledger.get(f"{keys.ENGINES}{backfill.owner}", EngineRecord)
-        who = engine.label if engine else "another process"
-        raise Refused(
-            f"backfill {backfill.id} is being run by {who}: watch it with `swale backfills {backfill.id}`, "
-            "or end it by adding --cancel"
-        )
+def busy(ledger: Ledger, backfill: BackfillRecord) -> Refused:
+    """The refusal of a second executor."""
+    engine = ledger.get(f"{keys.ENGINES}{backfill.owner}", EngineRecord)
+    who = engine.label if engine else "another process"
+    return Refused(
+        f"backfill {backfill.id} is being run by {who}: watch it with `swale backfills {backfill.id}`, "
+        "or end it by adding --cancel"
+    )
 
 
 class Backfills(Chore):
@@ -94,19 +93,18 @@ class Backfills(Chore):
         seen = world.ledger.backfill(order.record.id)
         if seen.record is None or seen.record.owner is None:
             self._claim(seen, order.record)
-            return
-        try:
-            check_unowned(world.ledger, seen.record)
+        elif world.ledger.is_alive(seen.record.owner):
+            order.error, world.finished = busy(world.ledger, seen.record), True
+        else:
             world.signalled = True
-        except Refused as error:
-            order.error, world.finished = error, True
 
     def _claim_detached(self, seen: Seen[BackfillRecord]) -> None:
         world, record = self.world, seen.record
         if record is None or not record.detached or record.state != "queued":
             return
         if not unserved_pools(world.blueprints[record.version.definition].graph, world.options.pools):
-            self._claim(seen, record)
+            # A pass that is resumed tries its failed partitions again, and so counts them again.
+            self._claim(seen, replace(record, failed=0))
 
     def _claim(self, seen: Seen[BackfillRecord], wanted: BackfillRecord) -> None:
         world, change = self.world, Change()

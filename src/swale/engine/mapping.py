@@ -29,9 +29,8 @@ class Mapping:
         self._recorder = recorder
         self._attempts = attempts
 
-    def member_records(self, run: Run, node: str) -> dict[int, NodeRecord]:
-        """The records of a node's members, those of this turn included."""
-        past: NodeRecord | None = run.state.tasks[node].data
+    def member_records(self, run: Run, node: str, past: NodeRecord | None) -> dict[int, NodeRecord]:
+        """The records of the members of a node whose own is `past`, those of this turn included."""
         if past is None or past.last is None:
             return {}
         records, prefix = self._world.ledger.members(run.path, node), keys.members(run.path, node)
@@ -39,6 +38,16 @@ class Mapping:
             if raw is not None and key.startswith(prefix):
                 records[int(key[len(prefix) :])] = msgspec.json.decode(raw, type=NodeRecord)
         return records
+
+    def interrupt_members(self, run: Run, node: str) -> None:
+        """Record the members that were running when their engine went."""
+        writes, now = self._recorder.change(run).writes, self._world.turn.now
+        for index, past in self.member_records(run, node, run.state.tasks[node].data).items():
+            if past.state is RUNNING:
+                past = interrupted(past, now)
+                if past.deaths >= DEATHS:
+                    past = replace(past, state=FAILED, detail=too_many_deaths("its engine died").error)
+                writes[keys.task_record(run.path, node, index)] = encode(past)
 
     def expand(self, run: Run, task: TaskState, node: Node, items: list[Any]) -> None:
         """Start the node. A member that has succeeded on the same item and inputs does not run again."""
@@ -51,13 +60,8 @@ class Mapping:
         rerun = next_rerun(task.data)
         members = [task.new_member(index) for index in range(len(items))]
         writes = recorder.change(run).writes
-        for index, past in self.member_records(run, node.name).items():
+        for index, past in self.member_records(run, node.name, task.data).items():
             if index < len(members) and self._stands(past, task.data, rerun, expansion.basis(index)):
-                if past.state is RUNNING:
-                    past = interrupted(past, world.turn.now)
-                    if past.deaths >= DEATHS:
-                        past = replace(past, state=FAILED, detail=too_many_deaths("its engine died").error)
-                    writes[keys.task_record(run.path, node.name, index)] = encode(past)
                 give_past(members[index], past, live=False)
                 if past.state is SUCCEEDED and past.last and past.last.output:
                     expansion.output_bytes += past.last.output.size + 1

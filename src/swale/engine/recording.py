@@ -1,6 +1,6 @@
 """Writing a task's record from its state in the scheduler."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -56,7 +56,7 @@ class Recorder:
             detail=detail,
             skip_cause=skip_cause,
             cancelled_for=task.cancelled_for,
-            saw_blocked=task.saw_blocked,
+            saw_blocked=tuple(sorted(task.saw_blocked)) if task.saw_blocked else (),
             **changes,
         )
         change, name = run.claim or self._world.turn.own, task.task.id
@@ -72,6 +72,10 @@ class Recorder:
     def sync(self, run: Run, task: TaskState) -> None:
         """Record what befell a task as a consequence of something else."""
         old: NodeRecord | None = task.data
+        if task.outdated:
+            # On record at once, so that the attempt is not resumed as it was if the engine dies first.
+            self.write(run, task, superseded=True, polls=0, deaths=0, rerun=task.data.rerun)
+            return
         if old is None and (task.status in UNSTARTED or task.skip_cause == "unselected"):
             return
         if old and (old.state, old.attempts, old.skip_cause) == (task.status, task.attempts, task.skip_cause):
@@ -87,12 +91,26 @@ class Recorder:
         """The attempt that the task has just begun. The one before it goes to the history."""
         last: AttemptRecord | None = task.data and task.data.last
         if last is not None:
-            key = keys.history(run.path, keys.task(task.task.id, task.index), last.serial)
-            self.change(run).writes[key] = encode(last)
+            self._archive(run, keys.task(task.task.id, task.index), last)
         serial = 1 + (run.record.forgotten if last is None else last.serial)
         return AttemptRecord(
             serial, task.attempts, self._world.turn.now, "running", rerun, self._world.engine
         )
+
+    def remove(self, run: Run, node: str, record: NodeRecord, members: Mapping[int, NodeRecord]) -> None:
+        """A node has left the run's definition. Should it come back, no attempt's name is used again."""
+        writes, forgotten = self.change(run).writes, run.record.forgotten
+        for index, past in (-1, record), *members.items():
+            writes[keys.task_record(run.path, node, index)] = None
+            if past.last is not None:
+                self._archive(run, keys.task(node, index), past.last)
+                forgotten = max(forgotten, past.last.serial)
+        run.record = replace(run.record, forgotten=forgotten)
+
+    def _archive(self, run: Run, task: str, last: AttemptRecord) -> None:
+        if last.state in ("running", "polling"):
+            last = replace(last, state="cancelled", ended=last.ended or self._world.turn.now)
+        self.change(run).writes[keys.history(run.path, task, last.serial)] = encode(last)
 
     def keep_output(self, run: Run, attempt: str, outcome: Succeeded) -> Output:
         """The output as its attempt's record holds it."""
@@ -137,6 +155,8 @@ def interrupted(record: NodeRecord, now: float) -> NodeRecord:
     """The record of an attempt that was running when its engine went."""
     assert record.last is not None
     last = replace(record.last, state="interrupted", ended=now, error="its engine died")
+    if record.superseded:
+        record = replace(record, attempts=0, failures=0, cancelled_for=None)
     # A mapped node only waits for its members, and they count their own.
     deaths = record.deaths + 1 if record.members is None else 0
     return replace(record, state=WAITING, last=last, deaths=deaths, fence=last.engine)

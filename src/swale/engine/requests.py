@@ -14,7 +14,7 @@ from swale.engine.runs import Runs
 from swale.engine.turn import Change
 from swale.engine.world import Chore, World, log
 from swale.errors import Refused, UserError
-from swale.flow.status import RUNNING
+from swale.flow.status import RUNNING, UNSTARTED
 from swale.store import keys
 from swale.store.ledger import Seen
 from swale.store.orders import (
@@ -70,10 +70,14 @@ class Requests(Chore):
                 continue
             # A later request for the same run must see what this one has done.
             paths = partitions_of(request)
+            answered = False
             if taken.isdisjoint(paths):
                 with world.tolerating_damage():
-                    applied += self._answer(name, request, Change({key: raw}))
-            taken |= paths
+                    answered = self._answer(name, request, Change({key: raw}))
+            # A firing may wait for a run to settle, and must not keep a user from cancelling that run.
+            if answered or not isinstance(request, Complete):
+                taken |= paths
+            applied += answered
             if applied >= _PER_TURN:
                 break
         if applied:
@@ -94,6 +98,10 @@ class Requests(Chore):
         except UserError as error:
             change, text, refused = Change(contested.checks), str(error), True
             contested = change
+        if change is not contested and change is not self.world.turn.own:
+            # It rides on a claim. Until that lands the run is anyone's, and so is the request.
+            change.checks[keys.REQUESTS + name] = contested.checks[keys.REQUESTS + name]
+            change.undo.append(self.wake)
         change.writes[keys.REQUESTS + name] = None
         change.writes[keys.ANSWERS + name] = encode(Answer(text, self.world.turn.now, refused))
         change.then.append(partial(log.info, "request %s: %s%s", name, "refused, " * refused, text))
@@ -156,10 +164,12 @@ class Requests(Chore):
                 self.wake()
             if run.closed or (isinstance(request, Complete) and run.record.select):
                 raise _Later
+            if run.claim is not None:
+                contested.checks.update(run.claim.checks)
             record = self._wanted(request, run.record)
             self._check(request, run)
             if record.version != run.record.version:
-                _check_movable(run, world.blueprints[record.version.definition].graph.by_name)
+                _check_movable(run, request, world.blueprints[record.version.definition].graph.by_name)
                 runs.revise(run, record)
         else:
             seen = world.ledger.run(path)
@@ -187,10 +197,7 @@ class Requests(Chore):
                 raise _Later
             raise Refused(f"no daemon serves pool `{lacking[0]}`: start one with --pool {lacking[0]}=N")
         self._check(request, Run(record, blueprint).look(world.ledger, world.clock, live=False), old)
-        run = self._runs.open(seen, replace(record, for_daemon=True, backfill=None))
-        assert run.claim is not None
-        run.claim.undo.append(self.wake)
-        return run
+        return self._runs.open(seen, replace(record, for_daemon=True, backfill=None))
 
     def _wanted(self, request: RunRequest, record: RunRecord) -> RunRecord:
         """The run's record as the request needs it."""
@@ -229,7 +236,9 @@ class Requests(Chore):
             names = rerun(run, "failed", self._runs.inputs)
         else:
             names = [request.node]
-            run.scheduler.rerun(request.node, run.state)
+            # The move to another definition may have reopened it already.
+            if run.state.status(request.node) not in UNSTARTED:
+                run.scheduler.rerun(request.node, run.state)
         more = f" and {len(names) - 20} more" if len(names) > 20 else ""
         return (
             f"submitted {', '.join(next_instance(run, name) for name in names[:20])}{more}"
@@ -238,8 +247,10 @@ class Requests(Chore):
         )
 
 
-def _check_movable(run: Run, nodes: dict[str, Node]) -> None:
+def _check_movable(run: Run, request: RunRequest, nodes: dict[str, Node]) -> None:
     """An attempt in flight belongs to its node as it is defined now."""
+    if isinstance(request, Rerun) and request.node is not None and request.node not in nodes:
+        raise Refused(f"the published definition of `{request.graph}` does not have a node `{request.node}`")
     for name, node in run.graph.by_name.items():
         task = run.state.tasks[name]
         if task.status is RUNNING and (task.stopping or nodes.get(name) != node):

@@ -20,8 +20,8 @@ def rerun(run: Run, mode: str, inputs: Inputs) -> list[str]:
     if mode == "all":
         names = list(run.graph.by_name)
         for name, record in run.records().items():
-            if record.members is not None and not tasks[name].excluded:
-                tasks[name].data = replace(record, members_from=record.rerun + 1)
+            if (record.members is not None or record.recheck) and not tasks[name].excluded:
+                tasks[name].data = replace(record, members_from=record.rerun + 1, recheck=False)
     elif mode == "stale":
         outside = partial(inputs.changed, run.record, run.blueprint)
         for name in stale_nodes(run.blueprint, run.params, run.records(), outside):

@@ -176,7 +176,7 @@ def give_past(task: TaskState, record: NodeRecord, *, live: bool) -> None:
     task.detail = record.detail
     task.skip_cause = record.skip_cause
     task.cancelled_for = record.cancelled_for
-    task.saw_blocked = record.saw_blocked
+    task.saw_blocked = frozenset(record.saw_blocked)
     if task.parent is None and (record.recheck or record.fence):
         task.gated = True
 

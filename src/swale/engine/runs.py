@@ -20,8 +20,7 @@ from swale.engine.steps import is_gathered
 from swale.engine.tasks import capacities
 from swale.engine.turn import Change
 from swale.engine.world import World
-from swale.flow.status import CANCELLED, FAILED, RUNNING, SKIPPED
-from swale.store import keys
+from swale.flow.status import CANCELLED, FAILED, RUNNING
 from swale.store.ledger import Damaged, Seen
 from swale.store.records import NodeRecord, RunRecord, RunStatus
 from swale.store.writing import put_run
@@ -62,7 +61,7 @@ class Runs:
         `place` is a limit of this engine's own, with its size, that stands in for `max_active_runs`.
         """
         world = self._world
-        record = replace(record, owner=world.engine, left=None, settled=None, expired=False)
+        record = replace(record, owner=world.engine, left=None, settled=None, failure=None, expired=False)
         run = Run(record, world.blueprints[record.version.definition])
         records = world.ledger.nodes(run.path) if seen.record else {}
         before = self._blueprint_before(seen.record, record)
@@ -85,6 +84,8 @@ class Runs:
         for name in cut_off:
             if name in run.state.tasks:
                 self.recorder.write(run, run.state.tasks[name])
+                if records[name].members is not None:
+                    self._mapped.interrupt_members(run, name)
         return run
 
     def revise(self, run: Run, record: RunRecord) -> None:
@@ -163,7 +164,7 @@ class Runs:
         tasks = [state.tasks[name] for name in run.graph.by_name]
         failed = [task for task in tasks if task.status is FAILED] if state.counts[FAILED] else []
         first = min(failed, key=lambda task: task.data.ended or 0.0, default=None)
-        partial = bool(state.counts[SKIPPED]) and any(task.skip_cause == "unselected" for task in tasks)
+        partial = bool(run.record.select) and any(t.has_news or t.skip_cause == "unselected" for t in tasks)
         run.record = replace(
             run.record,
             owner=None,
@@ -229,8 +230,10 @@ class Runs:
         if before is None:
             return
         nodes, was = run.graph.by_name, before.graph.by_name
-        for name in records.keys() - nodes.keys():
-            self.recorder.change(run).writes[keys.task_record(run.path, name)] = None
+        for name in sorted(records.keys() - nodes.keys()):
+            self.recorder.remove(
+                run, name, records[name], self._mapped.member_records(run, name, records[name])
+            )
         rewired = [
             name
             for name in records.keys() & nodes.keys() & was.keys()

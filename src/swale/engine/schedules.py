@@ -150,10 +150,11 @@ def disabled(schedule: ScheduleRecord, now: float, error: str) -> ScheduleRecord
 def resumed(batch: Batch, schedule: ScheduleRecord, grid: Grid, now: float) -> ScheduleRecord:
     """The schedule, switched on from now. What it passed while paused is stored as missed."""
     times = cron_of(schedule)
-    if schedule.next_trigger_at is not None and (
-        miss := missed(times, schedule.next_trigger_at, now, "paused")
-    ):
-        record_miss(batch, schedule, grid, miss)
+    if (since := schedule.next_trigger_at) is not None:
+        for first, last in (*schedule.fired_ahead, (now, now)):
+            if miss := missed(times, since, min(first, now), "paused"):
+                record_miss(batch, schedule, grid, miss)
+            since = max(since, last)
     upcoming = times.after(max(now, (schedule.next_trigger_at or 0) - 1))
     return replace(schedule, disabled_at=None, last_error=None, next_trigger_at=upcoming, updated_at=now)
 
@@ -186,7 +187,9 @@ def rewound(batch: Batch, ledger: Ledger, schedule: ScheduleRecord, grid: Grid, 
         since = miss.last + 1e-3
     spans.append((since, until - 1e-3))
     fired = tuple(sorted(span for span in spans if span[0] <= span[1]))
-    return replace(schedule, next_trigger_at=times.after(to), passed_at=None, fired_ahead=fired)
+    # One that is further behind than that stays there, so that its next firing accounts for the rest.
+    upcoming = until if until <= to else times.after(to)
+    return replace(schedule, next_trigger_at=upcoming, passed_at=None, fired_ahead=fired)
 
 
 def declared(

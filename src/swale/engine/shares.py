@@ -84,6 +84,7 @@ class Shares:
         if not self._for_tasks:
             return world.queue.select(world.turn.now)
         capacities = world.resources.capacities
+        world.queue.end_delays(world.turn.now)
         demanded = {name for lane in world.queue.waiting() for name, _ in lane.demand}
         limits = {name: limit for name, limit in self._for_tasks.items() if name in demanded}
         capacities.update({name: self._room(name, limit) for name, limit in limits.items()})

@@ -119,8 +119,8 @@ class ReadyQueue:
         if self._background:
             self._count_turn(self.streaks, state.task.pool, state.run.background)
 
-    def select(self, now: float, limit: int | None = None) -> "list[TaskState]":
-        """The tasks to start, in order. Together they fit. Asking changes no later decision."""
+    def end_delays(self, now: float) -> None:
+        """Give a lane to each task whose backoff or poll interval is over."""
         delayed = self._delayed
         while delayed and delayed[0][0] <= now:
             _, ticket, state = heappop(delayed)
@@ -128,6 +128,11 @@ class ReadyQueue:
                 # A wait that is over stays so, even if the clock is set back.
                 state.not_before = 0.0
                 self._line_up(state)
+
+    def select(self, now: float, limit: int | None = None) -> "list[TaskState]":
+        """The tasks to start, in order. Together they fit. Asking changes no later decision."""
+        if self._delayed:
+            self.end_delays(now)
         lanes = []
         for lane in self._lanes.values():
             lane.offered = lane.calendar is None or lane.next_open(now) == now

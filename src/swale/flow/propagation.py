@@ -178,6 +178,7 @@ def reopen(run: RunState, task_ids: Iterable[str]) -> None:
         state = run.tasks[name]
         if state.status is RUNNING:
             state.outdated = True
+            run.derived.append(state)
             stop(state)
         elif not state.excluded:
             start_over(state)

@@ -141,7 +141,7 @@ class RunState:
         self.to_stop: deque[TaskState] = deque()
         """Running tasks to stop, and then to report with `interrupt`."""
         self.derived: deque[TaskState] = deque()
-        """Tasks that gained or lost a final status as a consequence of something else."""
+        """Tasks that gained or lost a final status, or became outdated, because of something else."""
         self.data: Any = None
         """The caller's own."""
 

@@ -151,7 +151,7 @@ class NodeRecord(Record, frozen=True, gc=False):
     first_poll: float = 0.0
     skip_cause: SkipCause | None = None
     cancelled_for: str | None = None
-    saw_blocked: frozenset[str] = frozenset()
+    saw_blocked: tuple[str, ...] = ()
     deaths: int = 0
     """How many attempts in a row lost their engine or worker."""
     fence: str | None = None

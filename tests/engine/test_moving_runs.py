@@ -1,0 +1,38 @@
+"""A run that moves to another definition."""
+
+import pytest
+
+from support.lab import asset, define, ok
+
+
+@pytest.mark.parametrize("keys", [{}, {"each": "{{ upstream.a }}"}], ids=["plain", "mapped"])
+def test_a_node_that_leaves_and_comes_back_reuses_no_attempts_name_or_idempotency_key(lab, keys):
+    lab.outcomes["a"] = ok([1])
+    both = define("g", asset("a"), asset("b", "a", **keys))
+    lab.run(both)
+    lab.run(define("g", asset("a")), rerun="stale")
+    lab.run(both, rerun="stale")
+    first, second = (job for job in lab.started if job.node.name == "b")
+    assert first.name != second.name
+    assert first.key != second.key
+    assert [attempt.state for attempt in lab.node("g", "none", "b").attempts] == ["succeeded"] * 2
+
+
+def test_a_rerun_of_a_node_that_the_move_has_reopened_anyway_is_not_refused(lab):
+    lab.run(define("g", asset("a"), asset("b")))
+    lab.client.graphs.publish(define("g", asset("a"), asset("b", "a")))
+    lab.daemon()
+    assert lab.answer(lab.client.requests.rerun("g", "none", "b", current=True)) == "submitted g-none-b-r1"
+
+
+def test_a_rerun_of_a_node_that_a_later_publish_has_removed_is_refused_and_moves_nothing(lab):
+    graph = define("g", asset("slow"), asset("b"))
+    lab.seconds["slow"] = 60
+    lab.client.graphs.publish(graph)
+    lab.client.requests.start("g", ["none"])
+    lab.daemon()
+    lab.advance(5)
+    ticket = lab.client.requests.rerun("g", "none", "b", current=True)
+    lab.client.graphs.publish(define("g", asset("slow")))
+    assert lab.answer(ticket) == "refused, the published definition of `g` does not have a node `b`"
+    assert lab.detail("g").definition == graph.hash
