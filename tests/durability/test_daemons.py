@@ -11,6 +11,7 @@ from collections import Counter
 import pytest
 
 import swale
+from support.command import SWALE
 from support.lab import asset, toml
 from support.store_processes import eventually
 
@@ -19,8 +20,7 @@ PARTITIONS = int(os.environ.get("SWALE_PARTITIONS", "300"))
 
 def publish(site, command, name="g", node=None, **keys):
     site.write(f"{name}.toml", toml(name, asset("a", params={"command": command}, **(node or {})), **keys))
-    status, output = site.run("publish", f"{name}.toml")
-    assert status == 0, output
+    site("publish", f"{name}.toml")
 
 
 def states(client, graph="g"):
@@ -37,10 +37,10 @@ def test_on_sigterm_running_attempts_get_the_grace_and_the_rest_are_interrupted(
     with swale.Client(site.store) as client:
         client.requests.start("g", ["a_quick", "b_slow", "c_queued"])
         eventually(lambda: len(list(site.folder.glob("began-*"))) == 2)
-        daemon.terminate()
-        eventually(lambda: "stopping" in site.read(daemon.log))
+        daemon.process.terminate()
+        daemon.says("stopping")
         site.write("go-a_quick", "")
-        assert daemon.wait() == 0
+        daemon.finish()
         assert [attempts(client, name) for name in ("a_quick", "b_slow", "c_queued")] == [
             ["succeeded"],
             ["interrupted"],
@@ -60,11 +60,11 @@ def test_a_daemon_outlives_a_full_disk_and_says_that_it_is_unhealthy(site, small
     daemon = site.start("daemon")
     with swale.Client(site.store) as client:
         client.requests.start("g", ["none"])
-        eventually(lambda: "unhealthy" in site.read(daemon.log))
+        daemon.says("unhealthy")
         (small_disk / "ballast").unlink()
         eventually(lambda: states(client) == {"none": "complete"})
     assert site.read("ran") == "ran\n"
-    assert daemon.poll() is None
+    assert daemon.process.poll() is None
 
 
 def test_as_pid_1_a_daemon_reaps_the_children_that_it_adopts(site):
@@ -73,7 +73,7 @@ def test_as_pid_1_a_daemon_reaps_the_children_that_it_adopts(site):
         pytest.skip("this user cannot make a PID namespace")
     publish(site, "for i in 1 2 3; do (true &) ; done")
     publish(site, "cat /proc/[0-9]*/stat | grep -c ') Z 1 ' || true", "zombies")
-    site.start("daemon", before=alone)
+    site.start("daemon", program=(*alone, *SWALE))
     with swale.Client(site.store) as client:
         client.requests.start("g", [f"p{n}" for n in range(10)])
         eventually(lambda: list(states(client).values()) == ["complete"] * 10)
@@ -98,8 +98,8 @@ def test_three_daemons_killed_at_random_make_each_occurrence_one_run_or_one_stor
             time.sleep(chance.uniform(0, 0.9))
             victims = range(3) if turn == 7 else [chance.randrange(3)]
             for victim in victims:
-                daemons[victim].kill()
-                daemons[victim].wait()
+                daemons[victim].process.kill()
+                daemons[victim].process.wait()
             time.sleep(2.5 * (turn == 7))
             for victim in victims:
                 daemons[victim] = site.start("daemon")
@@ -137,14 +137,14 @@ def test_on_postgresql_each_node_has_one_success_while_daemons_die_and_the_datab
                 postgres.stop(signal.SIGQUIT)
                 postgres.start()
             else:
-                daemons[step % 3].kill()
+                daemons[step % 3].process.kill()
                 daemons[step % 3] = start()
         eventually(lambda: done() == PARTITIONS, 120)
         tally = Counter(attempts(client, f"p{n}").count("succeeded") for n in range(PARTITIONS))
     assert tally == {1: PARTITIONS}
     assert len(set(site.read("by").split())) >= 3
-    assert all(daemon.poll() is None for daemon in daemons)
-    assert all(postgres.password not in site.read(daemon.log) for daemon in daemons)
+    assert all(daemon.process.poll() is None for daemon in daemons)
+    assert all(postgres.password not in daemon.err for daemon in daemons)
 
 
 @pytest.mark.parametrize("kind", ["postgresql", "s3"])
@@ -153,30 +153,28 @@ def test_a_frozen_daemon_is_replaced_and_on_waking_commits_nothing(site, new_loc
     publish(site, "echo $$ >> began; echo $PPID; [ -e go ] || exec sleep 600")
     frozen = site.start("daemon")
     with swale.Client(site.store) as client:
-        assert site.run("start", "g", "none")[0] == 0
+        site("start", "g", "none")
         child = int(eventually(lambda: site.read("began")))
         site.write("go", "")
-        frozen.send_signal(signal.SIGSTOP)
+        frozen.process.send_signal(signal.SIGSTOP)
         successor = site.start("daemon", "--retention", "1s")
         eventually(lambda: len(site.read("began").split()) == 2)
         assert child not in site.processes()
         eventually(lambda: client.runs.summary("g", "none").expired)
-        frozen.send_signal(signal.SIGCONT)
-        eventually(lambda: any(word in site.read(frozen.log) for word in ("afresh", "standing by", "lapsed")))
-        successor.terminate()
-        assert successor.wait() == 0
-        assert site.run("start", "g", "later", "--follow")[0] == 0
+        frozen.process.send_signal(signal.SIGCONT)
+        eventually(lambda: any(word in frozen.err for word in ("afresh", "standing by", "lapsed")))
+        successor.stop()
+        site("start", "g", "later", "--follow")
         assert client.runs.summary("g", "none").expired
-        assert client.output("g", "none", "a") == successor.pid
+        assert client.output("g", "none", "a") == successor.process.pid
         eventually(lambda: states(client).get("later") == "complete")
-        assert client.output("g", "later", "a") == frozen.pid
+        assert client.output("g", "later", "a") == frozen.process.pid
 
 
 def test_on_a_bucket_a_second_run_is_refused_with_the_holders_name(site, new_location):
     site.store = new_location("s3")
     publish(site, "true")
     daemon = site.start("daemon")
-    eventually(lambda: "adopted" in site.read(daemon.log))
-    status, output = site.run("run", "g.toml")
-    assert status == 1
-    assert str(daemon.pid) in output and "swale start" in output
+    daemon.says("adopted")
+    refusal = site("run", "g.toml", code=1).err
+    assert str(daemon.process.pid) in refusal and "swale start" in refusal

@@ -70,7 +70,7 @@ def test_whenever_it_is_killed_the_next_run_completes_repeats_no_success_and_ove
             for _ in range(min(chance.randint(1, 5), KILLS - kills)):
                 seen = len(site.read("marks").splitlines()) + chance.randint(1, 14)
                 earlier = {pid for pids in marks(site, partition).values() for pid in pids}
-                engine = site.start("run", "g.toml", "--partition", partition)
+                engine = site.start("run", "g.toml", "--partition", partition).process
 
                 def has_live_attempt(partition=partition, earlier=earlier, seen=seen):
                     own = {pid for pids in marks(site, partition).values() for pid in pids} - earlier
@@ -92,8 +92,7 @@ def test_whenever_it_is_killed_the_next_run_completes_repeats_no_success_and_ove
                     name: set(marks(site, partition)[name]) for name in recorded(client, partition)
                 } | done
 
-            status, output = site.run("run", "g.toml", "--partition", partition)
-            assert (status, output.splitlines()[-1]) == (0, f"g/{partition}: complete"), output
+            assert site("run", "g.toml", "--partition", partition).lines[-1] == f"g/{partition}: complete"
             left = marks(site, partition)
             assert left.keys() == {"a", "b", "mapped0", "mapped1", "python", "z"}
             for name, attempts in left.items():
@@ -115,11 +114,9 @@ def test_a_signal_spends_no_retry_even_if_it_reached_the_child_first(site, numbe
         eventually(lambda: site.processes()[child].startswith("sleep"))
         os.kill(child, number)
         eventually(lambda: child not in site.processes())
-    engine.send_signal(number)
-    assert engine.wait() == 130
-    assert "interrupted" in site.read(engine.log)
+    assert "interrupted" in engine.stop(number, code=130).err
     assert site.processes() == {}
-    assert site.run("run", "g.toml")[1].splitlines()[-2:] == [
+    assert site("run", "g.toml").lines[-2:] == [
         "  a: succeeded (g-none-a-r0)",
         "g/none: complete",
     ]
@@ -131,13 +128,12 @@ def test_a_full_disk_is_said_and_loses_nothing(site, small_disk):
     fill = f"[ -e filled ] || cat /dev/zero > {small_disk}/ballast; touch filled; {note}"
     chain = [shell(f"n{n}", fill if n == 3 else note, *[f"n{n - 1}"] * (n > 0)) for n in range(8)]
     site.write("g.toml", toml("g", *chain))
-    status, output = site.run("run", "g.toml")
-    assert (status, "Traceback" in output) == (1, False)
-    assert "error: " in output and "full" in output
-    acknowledged = [line.split(":")[0].strip() for line in output.splitlines() if "succeeded" in line]
+    stopped = site("run", "g.toml", code=1)
+    assert stopped.err.startswith("error: ") and "full" in stopped.err
+    acknowledged = [line.split(":")[0].strip() for line in stopped.lines if "succeeded" in line]
     assert acknowledged[:3] == ["n0", "n1", "n2"]
     (small_disk / "ballast").unlink()
-    assert site.run("run", "g.toml")[0] == 0
+    site("run", "g.toml")
     ran = site.read("ran").split()
     assert set(ran) == {f"n{n}" for n in range(8)}
     assert all(ran.count(name) == 1 for name in acknowledged)
@@ -146,6 +142,6 @@ def test_a_full_disk_is_said_and_loses_nothing(site, small_disk):
 def test_eight_runs_at_once_on_a_new_store_all_succeed_and_each_node_runs_once(site):
     site.write("g.toml", toml("g", *(shell(f"n{n}", "echo $SWALE_RUN_ID >> ran") for n in range(40))))
     engines = [site.start("run", "g.toml", "--partition", f"p{n % 5}") for n in range(8)]
-    assert [(engine.wait(), site.read(engine.log).count("succeeded")) for engine in engines] == [(0, 40)] * 8
+    assert [engine.finish().out.count("succeeded") for engine in engines] == [40] * 8
     ran = site.read("ran").split()
     assert len(ran) == len(set(ran)) == 5 * 40

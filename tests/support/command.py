@@ -6,9 +6,11 @@ import signal
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from support.lab import assignments
 from support.store_processes import eventually
 
 SWALE = (sys.executable, "-m", "swale")
@@ -105,7 +107,7 @@ class Swale:
     def start(self, *arguments, env=None, program=SWALE, **options):
         """Start a command. In `env`, None unsets a variable; `options` go to `Popen`."""
         inherited = {name: value for name, value in os.environ.items() if name not in _UNSET}
-        merged = inherited | {"SWALE_STORE": self.store} | (env or {})
+        merged = inherited | {"SWALE_STORE": self.store, "STARTED_IN": str(self.folder)} | (env or {})
         options = {"cwd": self.folder, "env": {k: v for k, v in merged.items() if v is not None}} | options
         argv = [*program, *(each if isinstance(each, bytes) else str(each) for each in arguments)]
         self._started.append(Started(argv, self.folder.parent / f"command-{len(self._started)}", **options))
@@ -133,6 +135,21 @@ class Swale:
     def define(self, *nodes, name="g", **keys):
         """Write `<name>.toml` from `shell` nodes and the `[graph]` keys, and give the file's name."""
         return self.write(f"{name}.toml", "\n".join([f"[graph]\n{_toml({'name': name} | keys)}", *nodes]))
+
+    def read(self, name):
+        """A file's text, or nothing while there is no such file."""
+        with suppress(FileNotFoundError):
+            return (self.folder / name).read_text()
+        return ""
+
+    def processes(self):
+        """The command line of each live process that descends from one started here, by pid. Linux only."""
+        found = {}
+        for entry in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if f"STARTED_IN={self.folder}".encode() in (entry / "environ").read_bytes().split(b"\0"):
+                    found[int(entry.name)] = (entry / "cmdline").read_bytes().replace(b"\0", b" ").decode()
+        return found
 
     def touch(self, name):
         """Make an empty file, for a node that waits for one."""
@@ -164,10 +181,4 @@ def held(name="gate"):
 
 
 def _toml(keys):
-    return "".join(f"{key} = {_value(value)}\n" for key, value in keys.items())
-
-
-def _value(value):
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_value(each)}" for key, each in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False)
+    return "".join(f"{line}\n" for line in assignments(keys))

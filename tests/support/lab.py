@@ -41,19 +41,19 @@ def flaky(error="flaky"):
 
 def toml(graph, /, *nodes, **keys):
     """A definition whose nodes, given as dicts, are shell nodes unless they say otherwise."""
-    lines = ["[graph]", *_assignments({"name": graph, **keys})]
+    lines = ["[graph]", *assignments({"name": graph, **keys})]
     for node in nodes:
-        lines += ["[[node]]", *_assignments({"operator": "shell", "params": {"command": "true"}, **node})]
+        lines += ["[[node]]", *assignments({"operator": "shell", "params": {"command": "true"}, **node})]
     return "\n".join(lines) + "\n"
 
 
-def _assignments(table):
+def assignments(table):
     return [f"{key} = {_value(value)}" for key, value in table.items()]
 
 
 def _value(value):
     if isinstance(value, dict):
-        return "{" + ", ".join(_assignments(value)) + "}"
+        return "{" + ", ".join(assignments(value)) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_value, value)) + "]"
     return json.dumps(value, ensure_ascii=False)

@@ -60,12 +60,16 @@ class Report(ABC):
                 self._display.close()
 
     def note(self, text: str) -> None:
+        """The same as `aside`, marked as a note."""
+        self.aside(remark("note", text))
+
+    def aside(self, line: str) -> None:
         """Say something on stderr, in its place among the lines."""
         if self._display is not None and err.is_terminal:
-            self.lines.append(remark("note", text))
+            self.lines.append(line)
         else:
             self._flush()
-            err.line(remark("note", text))
+            err.line(line)
 
     def _show(self, commits: Sequence[Sequence[Event]]) -> None:
         for events in commits:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from swale.cli.outcome import node_line
 from swale.cli.report import Progress, Report
-from swale.engine.events import Event, NodeEvent, Notice, RunTakenUp
+from swale.engine.events import Event, NodeEvent, Notice, RunTakenUp, Stopping
 from swale.engine.recording import instance_id
 from swale.flow.status import FAILED, RUNNING, SKIPPED, WAITING
 from swale.store.keys import task
@@ -34,6 +34,8 @@ class Transcript(Report):
                 self._taken_up(event)
             elif type(event) is Notice:
                 self.note(event.text)
+            elif type(event) is Stopping:
+                self.aside("interrupted, stopping the workers")
 
     def progress(self) -> Progress | None:
         if (run := self._run) is None:

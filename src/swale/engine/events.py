@@ -1,4 +1,4 @@
-"""What an engine tells its listener, each only after it is durable."""
+"""What an engine tells its listener. It tells of a record only once that is durable."""
 
 from collections.abc import Callable, Sequence
 
@@ -48,5 +48,9 @@ class Notice(msgspec.Struct, frozen=True):
     text: str
 
 
-Event = NodeEvent | RunEvent | RunTakenUp | BackfillEvent | Notice
+class Stopping(msgspec.Struct, frozen=True):
+    """The engine was told to stop, and has yet to end its attempts."""
+
+
+Event = NodeEvent | RunEvent | RunTakenUp | BackfillEvent | Notice | Stopping
 Listener = Callable[[Sequence[Event]], None]

@@ -14,7 +14,7 @@ import uvloop
 from swale.engine.alarm import Alarm
 from swale.engine.blueprints import Blueprints
 from swale.engine.core import Chores, Engine
-from swale.engine.events import Listener
+from swale.engine.events import Listener, Stopping
 from swale.engine.executor import Executor
 from swale.engine.ids import Ids
 from swale.engine.journal import Revoked
@@ -264,6 +264,8 @@ class Service:
 
     def _stop(self) -> None:
         engine, again, self.stopped = self._engine, self.stopped, True
+        if self._listener is not None and not again:
+            self._listener([Stopping()])
         if engine is not None:
             engine.stop()
             if engine.running and not again and self._options.grace:

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from swale.cli import INTERRUPTED
 from swale.cli.options import FILE, KEY, at_least, client_option, json_option, param_option, select_option
 from swale.cli.outcome import aftermath, run_line, view_line
-from swale.cli.streams import err, note, print_json
+from swale.cli.streams import note, print_json
 from swale.cli.text import some
 
 if TYPE_CHECKING:
@@ -56,8 +56,6 @@ def run(
             listener=listener,
         )
     summary, stream = result.run, transcript.stream
-    if result.interrupted:
-        err.line("interrupted, stopping the workers")
     if summary is None:
         return INTERRUPTED
     complete = summary.state == "complete"
