@@ -41,6 +41,8 @@ class Address:
                 "the store's URL is not one that PostgreSQL takes: write postgresql://user:password@host:port/"
                 "database?option=value, and percent-encode any of `@/?&%` and spaces in the password"
             )
+        self.whole = url
+        """The URL as it was given, with any password."""
         timeout = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", "5")}
         self.conninfo = make_conninfo("", **{**_DEFAULTS, **timeout, **given, "client_encoding": "UTF8"})
         options = [

@@ -95,7 +95,9 @@ class Connection:
     def run(self, query: str, parameters: Parameters = (), patience: float = SILENCE_SECONDS) -> list[Any]:
         """The rows of a statement."""
         name = self.prepare(query, patience)
-        self._pg.send_query_prepared(name, parameters, [pq.Format.BINARY] * len(parameters), pq.Format.BINARY)
+        formats = [pq.Format.BINARY] * len(parameters)
+        # The compiled build of psycopg 3.2.4 takes no sequence but a list.
+        self._pg.send_query_prepared(name, list(parameters), formats, pq.Format.BINARY)
         return self._rows(patience)
 
     def notified(self) -> bool:

@@ -37,7 +37,6 @@ class PostgresStore(Store):
     local = False
 
     def __init__(self, url: str, *, create: bool) -> None:
-        self._location = url
         self._address = address = Address(url)
         self.url = str(address)
         connection = self._connect()
@@ -57,7 +56,7 @@ class PostgresStore(Store):
 
     @property
     def location(self) -> str:
-        return self._location
+        return self._address.whole
 
     @cached_property
     def scratch(self) -> Path:  # type: ignore[override]
