@@ -14,7 +14,7 @@ def load_path(path: str | os.PathLike[str], operators: OperatorSet | None = None
     Raises `DefinitionError` with every fault.
     """
     file = os.fspath(path)
-    if re.search(r"\.py(:\w+)?\Z", file):
+    if re.search(r"(?i)\.py(:\w+)?\Z", file):
         from swale.definition.python_file import load_python
 
         return load_python(file, _or_builtin(operators))

@@ -6,7 +6,8 @@ import sys
 import msgspec
 import pytest
 
-from support.projects import Project
+from support.attempts import value
+from support.projects import HEAD, Project, Workers
 from swale.definition.graph import Graph
 from swale.errors import DefinitionError
 
@@ -129,3 +130,10 @@ def test_a_definition_may_have_any_name_and_may_be_in_a_package(project, name):
 def test_what_the_import_prints_goes_to_stderr(project, capfd):
     project.define("print('python')\nos.system('echo child')\ndag.add_node('a', lambda: 1)")
     assert capfd.readouterr() == ("", "python\nchild\n")
+
+
+def test_the_case_of_the_extension_does_not_matter(tmp_path):
+    project = Project(tmp_path / "project")
+    project.write("ORDERS.PY", HEAD + "@dag.asset\ndef a():\n    return 7\n")
+    with Workers(tmp_path) as workers:
+        assert value(workers.run(workers.of(project.load("ORDERS.PY"), "a"))) == 7

@@ -18,7 +18,7 @@ from swale.errors import DefinitionError, Fault, did_you_mean
 def load_python(path: str, operators: Operators) -> Graph:
     """The checked graph of the `Dag` in `pipeline.py`, or of one among several in `pipeline.py:name`."""
     spelled, name = path, None
-    if not path.endswith(".py"):
+    if not path.lower().endswith(".py"):
         spelled, _, name = path.rpartition(":")
     read_definition(spelled)
     file = os.path.abspath(spelled)

@@ -50,7 +50,7 @@ class Functions:
         return function
 
     def _import_dag(self, run: Run) -> Builder:
-        if run.file is None or not run.file.endswith(".py"):
+        if run.file is None or not run.file.lower().endswith(".py"):
             raise BrokenContract(
                 f"graph `{run.graph}` is not in a `.py` file that a worker could import: "
                 "save it in one, or run it in this process with `Dag.execute`"
