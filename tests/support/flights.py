@@ -3,13 +3,13 @@
 import shutil
 import subprocess
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 
 import duckdb
 
 import swale
+from support.store_processes import eventually
 
 ROOT = Path(__file__).parents[2]
 SWALE = str(Path(sys.executable).with_name("swale"))
@@ -20,14 +20,6 @@ _HOLD = """        yield draft
             Path("out/held").touch()
             __import__("time").sleep(3600)
 """
-
-
-def eventually(condition, seconds=150, every=0.05):
-    """Wait until the condition is true."""
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(every)
 
 
 class Flights:
@@ -86,7 +78,7 @@ class Flights:
                 return counts["complete"] + counts["failed"] >= months or daemon.poll() is not None
 
             try:
-                eventually(settled)
+                eventually(settled, seconds=60 + 30 * months)
             finally:
                 daemon.terminate()
             said = daemon.communicate()[0]
