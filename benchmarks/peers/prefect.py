@@ -1,6 +1,7 @@
 """Prefect: threads, persisted results and no log shipping, against its own temporary server on loopback.
 
-The timer stops when the flow returns. The server learns of the tasks later, which is waited for untimed.
+The timer stops when the flow returns. The server learns of the tasks later: waiting for that counts only
+toward the whole command, as does the server's start.
 """
 
 import os

@@ -9,8 +9,8 @@ from typing import Any
 
 import swale
 from benchmarks.width.scene import Scene, Step
+from swale.engine.blueprints import Blueprint
 from swale.flow import Status
-from swale.store.orders import Start
 
 
 def names() -> Iterator[str]:
@@ -78,7 +78,9 @@ def _read_graphs(call: _Caller, scene: Scene) -> None:
         call(name)
     for name in "graphs.get", "overview.card", "partitions.grid", "partitions.calendar":
         call(name, store.graph)
-    call("graphs.definition", store.graph)
+    blueprint = Blueprint(call("graphs.definition", store.graph))
+    call("assets.window", blueprint, None, None, 1000)
+    call("assets.weight", blueprint)
     call("queues.dead", "default")
     call("assets.list")
     call("assets.list consumer", store.consumer)
@@ -104,7 +106,6 @@ def _write(call: _Caller, scene: Scene) -> None:
     call("notify_test", "probe")
 
     ticket = call("requests.start", "probe", [day := scene.unused_day()])
-    call("requests.submit", Start("probe", (day,)), "probe", (day,))
     call("requests.answer", ticket.id)
     call("requests.wait", ticket.id, 0)
     call("requests.cancel", "probe", day)
