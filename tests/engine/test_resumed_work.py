@@ -1,4 +1,4 @@
-"""Work that was cut off, and has changed by the time that it goes on."""
+"""Work that was cut off or kept waiting, and has changed by the time that it goes on."""
 
 import pytest
 
@@ -46,6 +46,20 @@ def test_an_interrupted_node_keeps_its_idempotency_key_unless_its_input_was_made
     lab.run(chain("edited"), **asked)
     lab.run(chain("edited"))
     assert (len(keys_of(lab, "b")), len(set(keys_of(lab, "b")))) == (2, keys)
+
+
+def test_a_node_that_was_kept_waiting_starts_on_the_current_result_of_another_run(lab):
+    producer = define("up", asset("raw"), partition="daily")
+    consumer = define(
+        "down", asset("report", "up.raw", windows=[{"start": "01:00", "end": "02:00"}]), partition="daily"
+    )
+    lab.outcomes["raw"] = [ok("old"), ok("new")]
+    lab.run(producer, "20260915")
+    engine = lab.begin(consumer, "20260915")
+    lab.advance(5)
+    lab.run(producer, "20260915", rerun="all")
+    lab.finish(engine)
+    assert lab.started[-1].inputs == {"up.raw": b'"new"'}
 
 
 def test_a_member_that_was_cut_off_is_on_record_as_interrupted_when_all_is_run_again(lab):

@@ -68,8 +68,8 @@ class Engine:
             self._do_chores(turn)
             runs.admit()
             for task in runs.shares.select():
-                if not runs.attempts.start(task):
-                    # Its failure may have changed what is ready, so the rest of the choice is void.
+                if (task.gated and runs.gates.recall(task)) or not runs.attempts.start(task):
+                    # That may have changed what is ready, so the rest of the choice is void.
                     runs.touch(task.run.data)
                     runs.tend()
                     self._again = True

@@ -1,5 +1,7 @@
 """What a node may have to wait for or be judged by after its upstreams, and before it is ready."""
 
+from contextlib import suppress
+
 import msgspec
 
 from swale.definition.graph import Node
@@ -57,6 +59,19 @@ class Gates(Chore):
                 self._decide(run, task, node)
         except (UserError, Damaged) as error:
             self._end(run, task, node, Failed(str(error), final=True))
+
+    def recall(self, task: TaskState) -> bool:
+        """Send a task that is about to start back to its gate, if an input has changed since it passed."""
+        run: Run = task.run.data
+        entries = run.graph.by_name[task.id].inputs
+        if not entries or run.arrived_at[task.id] == self.world.turn.monotonic:
+            return False
+        with suppress(UserError, Damaged):
+            found = {entry.key: self._inputs.gather(run.record, run.blueprint, entry) for entry in entries}
+            if found == run.arrived[task.id]:
+                return False
+        run.scheduler.close_gate(task.id, run.state)
+        return True
 
     def forget(self, run: Run) -> None:
         """The run's state is no longer in use."""
@@ -159,7 +174,7 @@ class Gates(Chore):
                     )
                 return True
             arrived[entry.key] = found
-        run.arrived[task.id] = arrived
+        run.arrived[task.id], run.arrived_at[task.id] = arrived, self.world.turn.monotonic
         if before is not None:
             task.detail = None
         return False

@@ -67,6 +67,8 @@ class Run:
         self.expansions: dict[str, Expansion] = {}
         self.arrived: dict[str, dict[str, Arrived]] = {}
         """For each node that has passed its gate, its inputs from other runs."""
+        self.arrived_at: dict[str, float] = {}
+        """When those were read, on the monotonic clock."""
         self.limits: list[tuple[str, int]] = []
         """The limits that it has declared, with their sizes."""
         self.place_needed: Demand = ()

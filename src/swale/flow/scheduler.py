@@ -173,6 +173,13 @@ class Scheduler:
         propagation.admit(self._at_gate(task_id, state))
         settle(state)
 
+    def close_gate(self, task_id: str, state: RunState) -> None:
+        """Send a ready task back to its gate."""
+        task = self._task(task_id, state)
+        if task.status is not READY or not task.gated:
+            raise self._illegal(task, "go back to its gate")
+        self._requeue(task)
+
     def expand(self, task_id: str, state: RunState, members: int | Sequence[TaskState]) -> None:
         """Run a task at its gate as that many members, or as those from `TaskState.new_member`, with a past.
 
