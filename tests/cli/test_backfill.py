@@ -74,6 +74,22 @@ def test_as_many_partitions_run_at_once_as_were_asked_for(swale):
     assert [each["start"] for each in done["partitions"]] == ["2024-01-01T00:00:00+09:00"]
 
 
+def test_a_node_sees_its_interval_in_the_zone_that_the_range_was_cut_in(swale):
+    file = swale.define(shell("a", "echo {{ interval.date }} {{ interval.end }}"))
+    day = "--start-date", "2024-03-10", "--end-date", "2024-03-10"
+    swale("backfill", file, *day, "--timezone", "Asia/Tokyo")
+    assert swale("output", "g", "latest", "a").json == "2024-03-10 2024-03-11T00:00:00+09:00"
+    swale("run", file, "--partition", "latest", "--rerun", "all")
+    assert swale("output", "g", "latest", "a").json == "2024-03-10 2024-03-11T00:00:00+09:00"
+
+
+def test_detaching_says_when_no_daemon_serves_a_pool_of_the_graph(swale):
+    swale("publish", swale.define(shell("a"), name="other"))
+    swale.start("daemon").says("adopted")
+    detached = swale("backfill", swale.define(shell("a", pool="gpu")), *RANGE, "--detach")
+    assert "no daemon serves pool `gpu`: start one with --pool gpu=N" in detached.err
+
+
 def test_an_interrupt_still_gives_the_summary_and_the_command_that_resumes(swale, daily):
     swale.touch("slow.20240102")
     running = swale.start("backfill", daily, *RANGE, *SINGLY)

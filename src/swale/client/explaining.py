@@ -7,7 +7,7 @@ from swale.client.graphs import Graphs
 from swale.client.inspection import Inspection
 from swale.client.schedules import Schedules
 from swale.client.views import NodeView, View
-from swale.engine.claims import unserved_pools
+from swale.engine.claims import why_unserved
 from swale.engine.inputs import Inputs, foreign_inputs
 from swale.flow.status import SUCCEEDED
 from swale.periods.partitions import sort_key
@@ -142,8 +142,8 @@ def _of_run(connection: Connection, run: RunRecord, alive: bool) -> str:
         daemons = [engine for engine in connection.ledger.engines() if engine.kind == "daemon"]
         if not daemons:
             return "the run waits for a daemon, and none is alive: start `swale daemon`"
-        if all(lacking := [unserved_pools(graph, daemon.pools) for daemon in daemons]):
-            return f"no daemon serves pool `{lacking[0][0]}`: start one with --pool {lacking[0][0]}=N"
+        if unserved := why_unserved(graph, [daemon.pools for daemon in daemons]):
+            return unserved
     if not alive or run.state is RunStatus.QUEUED:
         if (
             run.serial

@@ -143,6 +143,7 @@ class Pass:
             params={
                 name: value for name, value in (base.params | backfill.params).items() if name in declared
             },
+            interval=backfill.plan.interval(partition) if backfill.plan.clipped else base.interval,
             select=backfill.select,
             for_daemon=base.for_daemon and base.settled is None,
             backfill=backfill.id,

@@ -24,6 +24,14 @@ def unserved_pools(graph: Graph, pools: dict[str, int]) -> list[str]:
     return sorted(graph.pools - {DEFAULT_POOL} - pools.keys())
 
 
+def why_unserved(graph: Graph, daemons: list[dict[str, int]]) -> str | None:
+    """What to do if there are daemons, given by their named pools, and each lacks a pool of the graph."""
+    lacking = [unserved_pools(graph, pools) for pools in daemons]
+    if not lacking or not all(lacking):
+        return None
+    return f"no daemon serves pool `{lacking[0][0]}`: start one with --pool {lacking[0][0]}=N"
+
+
 class Claims(Chore):
     """Goes through the queue a lane at a time, passing over the rest of a lane whose first cannot start."""
 

@@ -10,6 +10,7 @@ import msgspec
 from swale.errors import UserError, did_you_mean
 from swale.periods import keys
 from swale.periods.durations import exact_microseconds
+from swale.periods.interval import Interval
 from swale.periods.partitions import Grid
 from swale.periods.ranges import empty_range, parse_bound, parse_range
 from swale.periods.rulers import CALENDAR_KINDS, Ruler, Steps, calendar_ruler, numbers
@@ -76,6 +77,13 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         if number is None or number not in self._numbers or (self.clipped and self._slice(number).key != key):
             return None
         return number - self._numbers.start
+
+    def interval(self, key: str) -> Interval | None:
+        """The bounds of the partition with that key, in the plan's zone, or None if the plan has none."""
+        if (position := self.index(key)) is None:
+            return None
+        piece = self.slice(position)
+        return Interval(self._portable(piece.start), self._portable(piece.end))
 
     def _slice(self, number: int) -> Slice:
         tz, (low, high) = zone(self.timezone), self._bounds

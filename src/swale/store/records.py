@@ -81,7 +81,7 @@ class RunRecord(Record, frozen=True):
     schedule: str | None = None
     scheduled_for: float | None = None
     interval: Interval | None = None
-    """Of an unpartitioned firing. A partition's interval follows from its key."""
+    """Of an unpartitioned graph's firing or backfill. A partition's interval follows from its key."""
     serial: bool = False
     """It is not active beside another run of its schedule."""
     backfill: str | None = None

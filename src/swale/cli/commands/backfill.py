@@ -150,11 +150,16 @@ def _names_file(target: str, file: str | None) -> bool:
 
 
 def _detach(client: "Client", prepared: "Prepared", page: dict[str, int] | None) -> None:
+    from swale.engine.claims import why_unserved
+
     name = client.backfills.detach(prepared)
     (out if page is None else err).line(name)
     watch = f"a daemon runs it: watch it with `{to_type('backfills', name)}`"
     note(plan_line(prepared.record.graph, prepared.record.plan), *prepared.notes, watch)
     note_no_daemon(client, "the backfill")
+    daemons = [engine.pools for engine in client.engines() if engine.kind == "daemon"]
+    if unserved := why_unserved(prepared.graph, daemons):
+        note(f"the backfill waits, since {unserved}")
     if page is not None:
         print_json(client.backfills.get(name, **page))
 
