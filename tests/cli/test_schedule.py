@@ -30,6 +30,13 @@ def test_a_schedule_is_created_changed_triggered_and_deleted(swale):
     assert swale.json("schedule", "list") == {"schedules": []}
 
 
+def test_only_a_graph_that_declares_a_schedule_is_told_to_wait_for_its_adoption(swale):
+    swale("publish", swale.define(shell("a")))
+    assert "schedule `g` does not exist" in swale("schedule", "pause", "g", code=1).err
+    swale("publish", swale.define(shell("a"), schedule="@daily"))
+    assert "until a daemon has adopted it" in swale("schedule", "pause", "g", code=1).err
+
+
 def test_what_a_paused_schedule_passes_shows_as_missed(swale):
     swale("publish", swale.define(shell("a"), schedule="* * * * * *"))
     swale.start("daemon").says("adopted")

@@ -243,7 +243,8 @@ class Schedules:
         if record is not None:
             return record
         graph = ledger.graph(schedule).record if is_key_part(schedule) else None
-        if graph is not None and graph.published is not None and graph.published != graph.adopted:
+        waiting = graph.published if graph is not None and graph.published != graph.adopted else None
+        if waiting is not None and self._connection.blueprints[waiting.definition].graph.schedule is not None:
             raise NotFound(f"graph `{schedule}` has no schedule until a daemon has adopted it")
         raise NotFound(f"schedule `{schedule}` does not exist: `swale schedule list` shows those that do")
 
