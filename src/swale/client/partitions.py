@@ -8,6 +8,7 @@ from typing import Literal
 from swale.client.assets import Assets
 from swale.client.backfill_views import BackfillView, backfill_view
 from swale.client.connection import Connection, is_key_part
+from swale.client.ranges import weight, window
 from swale.client.runs import Runs
 from swale.client.views import Page, RunView, View, paged, run_view
 from swale.engine.blueprints import Blueprint
@@ -119,7 +120,7 @@ class Partitions:
             )
         if not blueprint.grid.partitioned:
             raise UserError(f"graph `{graph}` has no `partition`, so its runs do not lie on a calendar")
-        most = min(limit, max(_RECORDS // self._assets.weight(blueprint), 1))
+        most = min(limit, max(_RECORDS // weight(self._connection, blueprint), 1))
         partitions, earlier, later = self._window(blueprint, last, most)
         views = self._assets.list(graph, first=partitions[0], last=partitions[-1]) if partitions else []
         views = [view for view in views if asset in (None, view.name)]
@@ -168,10 +169,10 @@ class Partitions:
                 found.append(runs.summary(blueprint.graph.name, last))
             names = [run.partition for run in found]
             return names[-most:], names[0] if len(names) > most else None, None
-        partitions, cut = self._assets.window(blueprint, None, last, most)
+        partitions, cut = window(self._connection, blueprint, None, last, most)
         if not partitions:
             return [], None, None
-        newest = self._assets.window(blueprint, None, None, 1)[0][0] if last else partitions[-1]
+        newest = window(self._connection, blueprint, None, None, 1)[0][0] if last else partitions[-1]
         ahead = (grid.number(newest) or 0) - (grid.number(partitions[-1]) or 0)
         return (
             partitions,

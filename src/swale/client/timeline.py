@@ -25,10 +25,16 @@ def timeline(nodes: list[NodeView], tasks: TaskGraph, now: datetime) -> list[Spa
     """
     started = {node.name: node for node in nodes if node.attempts}
     ends = {name: _end(node) or now for name, node in started.items()}
-    # A node that was skipped or blocked became so when its last upstream ended.
+    causes = {node.name: node.reason.names for node in nodes if node.state is Status.BLOCKED}
+    # A node that did not run became final when its cause did, or else when its last upstream did.
     final, awaited = dict(ends), {}
     for name in tasks.topological_order():
-        if over := [other for other in tasks.upstreams(name) if other in final]:
+        upstreams = tasks.upstreams(name)
+        if causes.get(name):
+            upstreams = [
+                other for other in upstreams if other in causes[name] or causes.get(other) == causes[name]
+            ]
+        if over := [other for other in upstreams if other in final]:
             awaited[name] = max(over, key=final.__getitem__)
             final.setdefault(name, final[awaited[name]])
     critical = set()

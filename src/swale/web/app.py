@@ -63,7 +63,8 @@ def _openapi() -> OpenAPIConfig:
         title="swale",
         version=swale.__version__,
         description="Reads and steers one store. It cannot publish a definition or run a file.",
-        path=PREFIX,
+        # Its router serves the document at its root, and answers for every other name below it.
+        path=f"{PREFIX}/openapi.json",
         render_plugins=[JsonRenderPlugin(media_type="application/json")],  # type: ignore[arg-type]
         components=Components(security_schemes={"token": SecurityScheme("http", scheme="bearer")}),
         security=[{"token": []}],

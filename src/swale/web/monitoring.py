@@ -1,11 +1,13 @@
 """What monitors ask for: `/healthz` and Prometheus's `/metrics`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from litestar import Response, get, route
 from litestar.datastructures import State
 
 from swale.client.metrics import Metric
+from swale.errors import StoreError
 from swale.web.api.routing import Swale
 from swale.web.health import has_store, standing
 
@@ -26,8 +28,9 @@ def metrics(client: Swale, state: State) -> str:
     """Prometheus's text format."""
     healthy = standing(client, state.daemon).healthy
     found = [Metric("swale_healthy", "1 if /healthz answers 200.", (), {(): healthy})]
-    if has_store(client):
-        found += client.metrics()
+    # While the store is away, that one figure is all there is to say.
+    with suppress(StoreError):
+        found += client.metrics() if has_store(client) else []
     return "".join(line for metric in found for line in _lines(metric))
 
 

@@ -62,14 +62,14 @@ class Sidecar:
         self._end()
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        # -P keeps the user's directory off the module path. A session of its own keeps Ctrl-C from it, so
+        # -P keeps the user's directory off the module path. A group of its own keeps Ctrl-C from it, so
         # that it goes on answering while the daemon winds down.
         child = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
             bufsize=0,
             pass_fds=[self._orders.listener],
-            start_new_session=True,
+            process_group=0,
         )
         _tell(child, self._orders)
         return child

@@ -19,7 +19,7 @@ _ROWS = 40
 def assets(
     request: Visit, client: Swale, asset: AssetKey = None, search: Search = "", page: PageNumber = 1
 ) -> Response[str]:
-    entries = client.lineage.list(asset or None) if has_store(client) else []
+    entries = client.lineage.list(asset or None) if asset or has_store(client) else []
     wanted = matching(entries, search)
     listed = paged(wanted, page, _ROWS)
     drawn, drawing = wanted, _of_assets(wanted)

@@ -49,12 +49,20 @@ def backfill(request: Visit, client: Swale, id: Name, offset: Offset = 0) -> Res
     )
 
 
-def _sheets(report: BackfillReport) -> list[Sheet]:
-    days = [
-        Day(each.key, each.start, _STATES.get(each.status, "missing"), each.error)
-        for each in report.partitions
-    ]
-    return sheets(report.backfill.plan.partition, days)
+def _sheets(client: Swale, report: BackfillReport) -> list[Sheet]:
+    """The previewed partitions. Staleness is judged only for a backfill that is about it."""
+    plan, listed = report.backfill.plan, sorted(report.partitions, key=lambda each: each.start)
+    days = {
+        each.key: Day(each.key, each.start, _STATES.get(each.status, "missing"), each.error)
+        for each in listed
+    }
+    if (
+        report.options.rerun == "stale"
+        and client.connection.blueprint(report.backfill.graph).grid.partitioned
+    ):
+        judged = client.partitions.calendar(report.backfill.graph, last=listed[-1].key, limit=len(listed))
+        days |= {day.partition: day for day in judged.partitions if day.state == "stale"}
+    return sheets(plan.partition, list(days.values()))
 
 
 def _seconds_left(view: BackfillView, now: datetime) -> float | None:
@@ -89,7 +97,7 @@ def new_backfill(request: Visit, client: Swale, graph: Name) -> Response[str]:
         fields=fields,
         order=msgspec.json.encode(order).decode(),
         preview=preview,
-        sheets=_sheets(preview.report) if preview else [],
+        sheets=_sheets(client, preview.report) if preview else [],
         problem=problem,
     )
 
