@@ -37,10 +37,12 @@ constraints: $(VENV)/.dev
 
 $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q src
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[dev]'
+	$(BIN)/python -m compileall -q src
 	@touch $@ $(VENV)/.base
 
 # Debian's Python comes without ensurepip. Its pip, if that is installed, can stand in.

@@ -248,3 +248,10 @@ def test_the_ends_of_the_calendar_have_partitions(timezone):
     assert grid.interval(grid.key("9999-12-30")).end.day == 31
     with pytest.raises(UserError, match="outside the years"):
         grid.interval("99991231")
+
+
+@pytest.mark.parametrize(
+    ("kind", "key"), [("yearly", "2013"), ("monthly", "201301"), ("hourly", "20130101T00")]
+)
+def test_a_start_may_be_the_date_on_which_a_partition_begins(kind, key):
+    assert Grid(kind, "America/New_York", "2013-01-01").start == key

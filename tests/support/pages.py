@@ -17,7 +17,11 @@ _ID = re.compile(r"\b[0-9A-Z]{26}\b")
 def follow(page, folder, *, repeated=()):
     """A command in `repeated` waits for a daemon, and is typed until it shows what the page does."""
     path = os.pathsep.join((os.path.dirname(sys.executable), os.environ["PATH"]))
-    env = os.environ | {"PATH": path, "SWALE_STORE": str(folder / "store")}
+    env = os.environ | {
+        "PATH": path,
+        "SWALE_STORE": str(folder / "store"),
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    }
     shell = {"shell": True, "cwd": folder, "env": env, "text": True}
     text, count, newest_id = (DOCS / page).read_text(encoding="utf-8"), 0, ""
 

@@ -2,28 +2,23 @@
 
 import builtins
 from collections import Counter, defaultdict
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import Literal
 
 from swale.client.connection import Connection
 from swale.client.definitions import Definition, is_file, load
 from swale.client.freshness import Freshness
+from swale.client.ranges import RECORDS, weight, window
 from swale.client.views import View
 from swale.engine.blueprints import Blueprint
-from swale.engine.inputs import Inputs
-from swale.errors import UserError
 from swale.flow.status import FAILED, SKIPPED, SUCCEEDED
-from swale.periods.partitions import from_sort_key, sort_key
+from swale.periods.partitions import sort_key
 from swale.store import keys
 from swale.store.ledger import decode
 from swale.store.records import GraphRecord, NodeRecord
 
 AssetState = Literal["built", "stale", "failed", "missing", "skipped"]
 STATES: tuple[AssetState, ...] = ("built", "stale", "failed", "missing", "skipped")
-
-_RECORDS = 8000
-"""About how many records are read for an answer whose range is left open."""
-_PARTITIONS = 100_000
 
 
 class AssetPartition(View, frozen=True):
@@ -80,8 +75,8 @@ class Assets:
         freshness = Freshness(connection.ledger, connection.blueprints)
         views = []
         for blueprint in blueprints:
-            most = limit or max(_RECORDS // len(blueprints) // self.weight(blueprint), 1)
-            partitions, earlier = self.window(blueprint, first, last, most)
+            most = limit or max(RECORDS // len(blueprints) // weight(connection, blueprint), 1)
+            partitions, earlier = window(connection, blueprint, first, last, most)
             views += self._of_graph(blueprint, partitions, earlier, freshness)
         return views
 
@@ -123,52 +118,6 @@ class Assets:
                 partition, _, node = key[len(prefix) :].partition("/")
                 found[partition][node] = decode(key, raw, NodeRecord)
         return found
-
-    def window(
-        self, blueprint: Blueprint, first: str | None, last: str | None, most: int
-    ) -> tuple[builtins.list[str], bool]:
-        """The partitions that `list` covers, and whether older ones were left out."""
-        connection, grid, name = self._connection, blueprint.grid, blueprint.graph.name
-        latest = connection.ledger.latest_run(name)
-        if not grid.partitioned:
-            return [latest.partition if latest else "none"], False
-        known = [
-            grid.number(key) for key in (latest and latest.partition, *self._oldest(name), grid.start) if key
-        ]
-        numbers = [number for number in known if number is not None]
-        ended = (grid.number(grid.at(connection.clock.now())) or 0) - 1
-        if blueprint.graph.schedule is not None and numbers:
-            numbers.append(max(ended, min(numbers)))
-        low = grid.number(grid.key(first)) if first else min(numbers, default=None)
-        high = grid.number(grid.key(last)) if last else max(numbers, default=None)
-        if low is None or high is None:
-            return [], False
-        if first is not None and high - low >= _PARTITIONS:
-            raise UserError(
-                f"the range has {high - low + 1:,} partitions, and at most {_PARTITIONS:,} are shown"
-            )
-        cut = low if first is not None else max(low, high - most + 1)
-        return [grid.name(number) for number in range(cut, high + 1)], cut > low
-
-    def _oldest(self, graph: str) -> builtins.list[str]:
-        store = self._connection.ledger.store
-        prefixes = keys.runs(graph), keys.expired_runs(graph)
-        return [
-            from_sort_key(key[len(prefix) :]) for prefix in prefixes for key, _ in store.scan(prefix, limit=1)
-        ]
-
-    def weight(self, blueprint: Blueprint) -> int:
-        """About how many records judging one partition reads."""
-        connection, grid = self._connection, blueprint.grid
-        weight = len(blueprint.graph.nodes) + 2
-        inputs = Inputs(connection.ledger, connection.blueprints)
-        for entry in (entry for node in blueprint.graph.nodes for entry in node.inputs):
-            producer = inputs.producer(entry.graph)
-            if producer is not None and producer.grid.partitioned and grid.partitioned:
-                span = grid.span(grid.at(connection.clock.now()), entry.first, entry.last)
-                pieces = sum(1 for _ in islice(producer.grid.covering(span), _RECORDS))
-                weight += pieces * (len(producer.graph.nodes) + 6)
-        return weight
 
 
 def _judge(

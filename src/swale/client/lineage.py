@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from swale.client.assets import Assets, AssetView
 from swale.client.connection import Connection
+from swale.client.ranges import weight
 from swale.client.views import View
 from swale.errors import NotFound, did_you_mean
 from swale.store import keys
@@ -60,7 +61,7 @@ class Lineage:
         found: dict[str, AssetView] = {}
         graphs = dict.fromkeys(entry.graph for entry in entries)
         for graph in graphs:
-            most = _RECORDS // len(graphs) // assets.weight(self._connection.blueprint(graph))
+            most = _RECORDS // len(graphs) // weight(self._connection, self._connection.blueprint(graph))
             found |= {
                 f"{graph}.{view.name}": view for view in assets.list(graph, limit=min(limit, most) or 1)
             }

@@ -47,7 +47,7 @@ class Grid:
         if start is not None:
             if not self.partitioned:
                 raise UserError(f"`{start}` cannot be the first partition of a graph without `partition`")
-            self._first = self._typed_number(start)
+            self._first = self._typed_number(start, or_beginning=True)
             self.start = self.name(self._first)
 
     def __eq__(self, other: object) -> bool:
@@ -143,7 +143,8 @@ class Grid:
             raise self._not_on_grid(key) if self.partitioned else UserError(_NO_CALENDAR)
         return number
 
-    def _typed_number(self, text: str) -> int:
+    def _typed_number(self, text: str, *, or_beginning: bool = False) -> int:
+        """`or_beginning` also takes the local date or time at which a partition begins."""
         spelling = keys.read_spelling(text)
         if spelling and spelling.time.tzinfo:
             number = self._near(spelling)
@@ -153,6 +154,13 @@ class Grid:
             key = spelling.key if spelling.key == text else self._without_spare_zeros(spelling.key)
             if (found := self.number(key)) is not None:
                 return found
+            if or_beginning:
+                number = self._near(spelling)
+                if (
+                    wallclock.moment(self.zone, self.ruler.start(number)).replace(tzinfo=None)
+                    == spelling.time
+                ):
+                    return number
         raise self._not_on_grid(text)
 
     def _without_spare_zeros(self, key: str) -> str:

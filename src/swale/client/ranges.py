@@ -1,0 +1,63 @@
+"""Which of a graph's partitions a reader looks at, so that no answer has to read its whole history."""
+
+from itertools import islice
+
+from swale.client.connection import Connection
+from swale.engine.blueprints import Blueprint
+from swale.engine.inputs import Inputs
+from swale.errors import UserError
+from swale.periods.partitions import from_sort_key
+from swale.store import keys
+
+RECORDS = 8000
+"""About how many records are read for an answer whose range is left open."""
+_PARTITIONS = 100_000
+
+
+def window(
+    connection: Connection, blueprint: Blueprint, first: str | None, last: str | None, most: int
+) -> tuple[list[str], bool]:
+    """The newest `most` partitions of a range, and whether older ones were left out."""
+    grid, name = blueprint.grid, blueprint.graph.name
+    latest = connection.ledger.latest_run(name)
+    if not grid.partitioned:
+        return [latest.partition if latest else "none"], False
+    known = [
+        grid.number(key)
+        for key in (latest and latest.partition, *_oldest(connection, name), grid.start)
+        if key
+    ]
+    numbers = [number for number in known if number is not None]
+    ended = (grid.number(grid.at(connection.clock.now())) or 0) - 1
+    if blueprint.graph.schedule is not None and numbers:
+        numbers.append(max(ended, min(numbers)))
+    low = grid.number(grid.key(first)) if first else min(numbers, default=None)
+    high = grid.number(grid.key(last)) if last else max(numbers, default=None)
+    if low is None or high is None:
+        return [], False
+    if first is not None and high - low >= _PARTITIONS:
+        raise UserError(f"the range has {high - low + 1:,} partitions, and at most {_PARTITIONS:,} are shown")
+    cut = low if first is not None else max(low, high - most + 1)
+    return [grid.name(number) for number in range(cut, high + 1)], cut > low
+
+
+def _oldest(connection: Connection, graph: str) -> list[str]:
+    store = connection.ledger.store
+    prefixes = keys.runs(graph), keys.expired_runs(graph)
+    return [
+        from_sort_key(key[len(prefix) :]) for prefix in prefixes for key, _ in store.scan(prefix, limit=1)
+    ]
+
+
+def weight(connection: Connection, blueprint: Blueprint) -> int:
+    """About how many records judging one partition reads."""
+    grid = blueprint.grid
+    weight = len(blueprint.graph.nodes) + 2
+    inputs = Inputs(connection.ledger, connection.blueprints)
+    for entry in (entry for node in blueprint.graph.nodes for entry in node.inputs):
+        producer = inputs.producer(entry.graph)
+        if producer is not None and producer.grid.partitioned and grid.partitioned:
+            span = grid.span(grid.at(connection.clock.now()), entry.first, entry.last)
+            pieces = sum(1 for _ in islice(producer.grid.covering(span), RECORDS))
+            weight += pieces * (len(producer.graph.nodes) + 6)
+    return weight
