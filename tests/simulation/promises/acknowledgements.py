@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from swale.engine.events import BackfillEvent, NodeEvent, RunEvent
 from swale.periods.partitions import sort_key
+from swale.store.records import NodeRecord
 
 
 class Acknowledgements:
@@ -30,12 +31,18 @@ class Acknowledgements:
             elif isinstance(event, BackfillEvent):
                 latest[event.record.id] = event.record
         for key, record in latest.items():
-            if record not in reversed(self._stored[key]):
-                # A task that is emptied or removed in the turn in which it ended is not reported again.
-                last, stored = getattr(record, "last", None), self._stored[key][-1:]
-                kept = [self._records["history"].get(f"{key}/{last.serial:08}")] if last else []
-                kept += [each.last for each in stored if each and last and "." in key]
-                assert last in kept, f"{key} is reported as it was never stored: {record}"
+            stored = record in reversed(self._stored[key]) or self._was_overtaken(key, record)
+            assert stored, f"{key} is reported as it was never stored: {record}"
+
+    def _was_overtaken(self, key, record):
+        """A task that is emptied or removed in the turn in which it ended is not reported again."""
+        if not isinstance(record, NodeRecord):
+            return False
+        now = self._stored[key][-1] if self._stored[key] else None
+        if record.last is None:
+            return now is None
+        past = self._records["history"].get(f"{key}/{record.last.serial:08}")
+        return record.last == past or ("." in key and now is not None and record.last == now.last)
 
     def ended(self, attempt, outcome):
         self._delivered[attempt.executor.engine].append(attempt.job)

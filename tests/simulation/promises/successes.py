@@ -38,12 +38,11 @@ class Successes:
         nodes = {
             name: commit["node"].get(f"{path}/{name}", (records.task(path, name),))[0] for name in was.by_name
         }
-        roots = {
-            name
-            for name, node in was.by_name.items()
-            if name not in graph.by_name
-            or (node.upstreams, node.inputs) != (graph.by_name[name].upstreams, graph.by_name[name].inputs)
-        }
+        roots, moved = _rewired(was, graph), set()
+        if commit.process and commit.process.options.kind == "run" and before.owner is None:
+            # A request may move it on again in the commit in which it is moved to the command's file.
+            file = records.graphs[commit.process.order.version.definition]
+            moved = made_from(file, _rewired(was, file)) if commit["request"] else moved
         for name, (request, _) in commit["request"].items():
             applied = isinstance(request, Rerun | Complete) and not records["answer"][name].refused
             if applied and f"{request.graph}/{sort_key(request.partition)}" == path:
@@ -51,7 +50,7 @@ class Successes:
         roots |= {
             name for name, record in nodes.items() if record and self._has_news(path, graph, name, nodes)
         }
-        return made_from(graph, roots)
+        return made_from(graph, roots | moved)
 
     def _reruns_anything(self, commit, before, run):
         if commit.process is None or before.owner is not None:
@@ -81,3 +80,9 @@ def _early(run, graph, nodes):
         for name, record in nodes.items()
         if record and (record.last.started if record.last else record.ended or end) < end
     }
+
+
+def _rewired(was, graph):
+    """The nodes that have left, or wait for something else now."""
+    now = {node.name: (node.upstreams, node.inputs) for node in graph.nodes}
+    return {node.name for node in was.nodes if now.get(node.name) != (node.upstreams, node.inputs)}
