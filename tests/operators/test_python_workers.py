@@ -360,12 +360,15 @@ def test_async_functions_share_a_loop_and_leave_no_task_behind(project, workers)
     assert first == second and second[1] == 0
 
 
-def test_a_definition_that_stopped_importing_fails_at_its_line_until_it_is_mended(project, workers):
+@pytest.mark.parametrize(("broken", "error"), [("1 / 0", "ZeroDivisionError"), ("1 / /", "SyntaxError")])
+def test_a_definition_that_stopped_importing_fails_at_its_line_until_it_is_mended(
+    project, workers, broken, error
+):
     graph = project.define("LIMIT = 1 / 1\n" + PID)
-    project.edit("pipeline.py", "1 / 1", "1 / 0")
+    project.edit("pipeline.py", "1 / 1", broken)
     outcome = workers.run(workers.of(graph, "pid"))
-    assert isinstance(outcome, Failed) and "ZeroDivisionError" in outcome.error and "line 5" in outcome.error
-    project.edit("pipeline.py", "1 / 0", "1 / 1")
+    assert isinstance(outcome, Failed) and error in outcome.error and "line 5" in outcome.error
+    project.edit("pipeline.py", broken, "1 / 1")
     assert value(workers.run(workers.of(graph, "pid"))) > 0
 
 

@@ -48,8 +48,6 @@ def _fault(error: BaseException, file: str) -> Fault:
     message = f"the definition does not import: {' '.join(trace.headline.split())}"
     if isinstance(error, SystemExit):
         message += '; put what a script does under `if __name__ == "__main__":`'
-    if isinstance(error, SyntaxError) and error.filename and os.path.isfile(error.filename):
-        return Fault(message, error.filename, error.lineno)
     if not trace.frames:
         return Fault(message, file)
     last = trace.frames[-1]

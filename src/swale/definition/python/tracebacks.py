@@ -19,6 +19,9 @@ class Trace:
             link.stack = _own(link.stack)
             pending += filter(None, (link.__cause__, link.__context__, *(link.exceptions or ())))
         self.frames: list[FrameSummary] = self._whole.stack
+        if isinstance(error, SyntaxError) and error.filename and os.path.isfile(error.filename):
+            # The file never ran, so no frame is in it.
+            self.frames = [*self.frames, FrameSummary(error.filename, error.lineno, "<module>")]
         message = (error.msg if isinstance(error, SyntaxError) else str(self._whole)).strip()
         self.headline = f"{type(error).__name__}: {message}" if message else type(error).__name__
 
