@@ -37,6 +37,16 @@ def test_a_failure_says_what_is_blocked_and_gives_a_command_that_shows_its_log(s
     ]
 
 
+def test_a_node_that_failed_before_any_attempt_is_not_said_to_have_a_log(swale):
+    done = swale("run", swale.define(shell("a", each="3")), code=1)
+    assert "the value is a number" in done.out
+    assert "swale logs" not in done.err
+
+
+def test_a_mapped_node_that_failed_is_said_to_have_a_log(swale):
+    assert "swale logs g none a" in swale("run", swale.define(shell("a", "false", each="[1]")), code=1).err
+
+
 def test_a_partitioned_graph_needs_a_key_of_its_grid(swale):
     file = swale.define(shell("first"), name="local", partition="daily")
     assert swale("run", file, code=1).err == "error: the graph is partitioned: pass --partition <key>\n"

@@ -50,6 +50,7 @@ def aftermath(run: "RunDetail") -> list[str]:
     notes = [f"blocked because {cause}: {some(names)}" for cause, names in blocked.items()]
     if len(notes) > _CAUSES:
         notes[_CAUSES:] = [f"more are blocked: see `{to_type('why', run.graph, run.partition)}`"]
-    if run.failed_node is not None:
-        notes.append(f"see the log with `{to_type('logs', run.graph, run.partition, run.failed_node)}`")
+    failed = next((node for node in run.nodes if node.name == run.failed_node), None)
+    if failed is not None and (failed.attempts or failed.members):
+        notes.append(f"see the log with `{to_type('logs', run.graph, run.partition, failed.name)}`")
     return notes

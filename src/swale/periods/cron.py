@@ -152,6 +152,6 @@ def _partition_notes(cron: Cron, grid: Grid) -> list[str]:
     if doubled:
         notes.append(
             f"fires more than once in some {grid.kind} partitions, such as `{doubled}`: the first firing "
-            "runs the partition before it has ended, and a partition has only one run"
+            "runs the partition before it has ended, and each later one runs it again"
         )
     return notes
