@@ -135,3 +135,15 @@ def test_init_writes_a_project_whose_suggested_commands_work(swale, flags, file)
     swale.write(f"My Shop/{file}", "mine")
     assert "exists" in swale("init", "My Shop", *flags, code=1).err
     assert (swale.folder / "My Shop" / file).read_text() == "mine"
+
+
+def test_results_that_are_stale_through_their_inputs_are_named(swale):
+    file = swale.define(shell("a", "test -e mended"), shell("b", consumes=["a"]), on_failure="continue")
+    swale("run", file, code=1)
+    swale.touch("mended")
+    assert "inputs that have changed since: b; pass --rerun stale" in swale("run", file).err.replace("`", "")
+
+
+def test_a_program_is_told_of_an_input_that_was_too_long_to_keep(swale):
+    swale("run", swale.define(shell("a", "yes text | head -c 100000"), shell("b", consumes=["a"])))
+    assert "the input `a` is null here" in swale("logs", "g", "none", "b").out

@@ -6,7 +6,7 @@ import pytest
 
 from support.lab import asset, broken, define, flaky, ok, task
 from swale import Refused
-from swale.engine.events import NodeEvent, RunTakenUp
+from swale.engine.events import NodeEvent, Notice, RunTakenUp
 from swale.operators.job import Failed, NotYet, Skipped, Stopped, Succeeded
 
 
@@ -212,6 +212,9 @@ def test_a_node_waits_for_its_window(lab):
     engine = lab.begin(define("g", asset("a", windows=[{"start": "02:00", "end": "03:00"}])))
     lab.advance(60)
     assert lab.node("g", "none", "a").reason.kind == "window"
+    assert [event.text for event in lab.events if isinstance(event, Notice)] == [
+        "g/none: a: its next window opens at 2026-09-16T02:00:00Z"
+    ]
     lab.finish(engine)
     assert lab.started_at[0] % 86400 == pytest.approx(2 * 3600, abs=0.01)
 
@@ -340,3 +343,26 @@ def test_an_orphan_that_outlasts_a_minute_fails_the_node_and_is_still_waited_for
         assert lab.run(graph) == {"a": "failed"}
     assert len(lab.started) == 1
     assert 120 <= lab.clock.monotonic() < 125
+
+
+def test_a_handler_at_the_end_of_a_chain_is_told_which_node_failed(lab):
+    lab.outcomes["a"] = broken("exit 3")
+    lab.run(
+        define("g", asset("a"), asset("b", "a"), asset("c", "b"), task("z", "c", trigger_rule="one_failed"))
+    )
+    assert lab.started[-1].upstreams == {"c": ("blocked", "`a` failed: exit 3")}
+
+
+def test_a_scheduled_graph_that_is_run_by_hand_has_an_interval_and_a_time(lab):
+    when = 'run.scheduled_for == "2026-09-16T00:30:00Z" and interval.start_utc == "2026-09-15T02:00:00Z"'
+    assert lab.run(define("g", asset("a", when=when), schedule="0 2 * * *")) == {"a": "succeeded"}
+
+
+def test_a_run_says_when_it_is_queued_behind_others(lab):
+    lab.seconds["a"] = 10
+    graph = define("g", asset("a"), max_active_runs=1)
+    lab.begin(graph, "first")
+    lab.advance(1)
+    lab.run(graph, "second")
+    (notice,) = (event for event in lab.events if isinstance(event, Notice))
+    assert notice.text.startswith("g/second: it is queued")

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from swale.flow import Status
-from swale.flow.reasons import blocking_causes, explain
+from swale.flow.reasons import explain
 from swale.flow.rules import AS_GUARD, PENDING
 from swale.flow.status import OPEN
 
@@ -31,7 +31,6 @@ def check_books(states, pool):
 def _check_run(state):
     assert not state.unjudged
     assert +Counter(state.counts) == Counter(state.statuses().values())
-    causes = blocking_causes(state)
     for task in state.tasks.values():
         assert bool(task.ticket) == (task.status is Status.READY)
         assert task.status is Status.RUNNING or not (task.stopping or task.outdated or task.members)
@@ -43,7 +42,7 @@ def _check_run(state):
             tally = Counter(state.tasks[name].standing for name in task.task.depends_on)
             tally.update(AS_GUARD[state.tasks[name].standing] for name in task.task.guards)
             assert +Counter(dict(enumerate(task.tally))) == tally
-        _check_reason(state, task, explain(task, state.clock.now(), causes))
+        _check_reason(state, task, explain(task, state.clock.now()))
 
 
 def _check_reason(state, task, reason):

@@ -12,16 +12,18 @@ from swale.engine.blueprints import Blueprint
 from swale.engine.core import Chores
 from swale.engine.errand import RunOrder
 from swale.engine.events import Listener
+from swale.engine.inputs import Inputs
 from swale.engine.local import LocalExecutor
 from swale.engine.loop import Service
 from swale.engine.options import Options
 from swale.engine.roles import run_chores
 from swale.engine.run import run_params
 from swale.engine.selection import check_selection
+from swale.engine.staleness import stale_nodes
 from swale.engine.staleness import version as result_version
 from swale.errors import UserError
 from swale.store import keys
-from swale.store.records import RunRecord
+from swale.store.records import NodeRecord, RunRecord
 
 
 class RunResult(View, frozen=True):
@@ -32,6 +34,8 @@ class RunResult(View, frozen=True):
     interrupted: bool
     changed: list[str]
     """The nodes that have changed in the file since their results were made, or are new."""
+    outdated: list[str]
+    """If none has, those whose results are stale because their inputs have changed."""
 
 
 def run_graph(
@@ -68,11 +72,15 @@ def run_graph(
         raise order.error
     record = ledger.run(path).record
     if record is None:
-        return RunResult(None, True, [])
-    changed = [] if is_new else _changed(connection, record, blueprint)
-    return RunResult(
-        run_view(record, ledger.is_alive(record.owner)), stopped and record.settled is None, changed
-    )
+        return RunResult(None, True, [], [])
+    view, interrupted = run_view(record, ledger.is_alive(record.owner)), stopped and record.settled is None
+    if is_new:
+        return RunResult(view, interrupted, [], [])
+    records = ledger.nodes(path)
+    changed = _changed(connection, record, records, blueprint)
+    outside = partial(Inputs(ledger, connection.blueprints).changed, record, blueprint)
+    stale = {} if changed else stale_nodes(blueprint, run_params(record, blueprint), records, outside)
+    return RunResult(view, interrupted, changed, list(stale))
 
 
 def serve(connection: Connection, options: Options, chores: Chores, listener: Listener | None) -> bool:
@@ -85,8 +93,9 @@ def serve(connection: Connection, options: Options, chores: Chores, listener: Li
     return service.stopped
 
 
-def _changed(connection: Connection, run: RunRecord, blueprint: Blueprint) -> list[str]:
-    records = connection.ledger.nodes(keys.run_path(run.graph, run.partition))
+def _changed(
+    connection: Connection, run: RunRecord, records: Mapping[str, NodeRecord], blueprint: Blueprint
+) -> list[str]:
     params = run_params(run, blueprint)
     known = connection.blueprints[run.version.definition].graph.by_name
     changed = []

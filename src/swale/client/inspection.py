@@ -13,7 +13,7 @@ from swale.engine.recording import instance_id
 from swale.engine.run import Run, give_past
 from swale.engine.tasks import capacities
 from swale.flow import Reason, ResourcePool, TaskState
-from swale.flow.reasons import blocking_causes, explain
+from swale.flow.reasons import explain
 from swale.flow.status import FAILED, OPEN, READY, RUNNING, WAITING
 from swale.store import keys
 from swale.store.records import AttemptRecord, EngineRecord, NodeRecord, RunRecord, RunStatus, Share
@@ -32,7 +32,6 @@ class Inspection:
         run.look(ledger, connection.clock, resources, live=self.alive)
         self._held: dict[str, Reason] = {}
         self._pass_gates(Inputs(ledger, connection.blueprints))
-        self._causes = blocking_causes(run.state)
         if self.alive:
             self._read_limits(resources)
 
@@ -99,7 +98,7 @@ class Inspection:
     def _reason(self, task: TaskState) -> Reason:
         if task.parent is not None and task.status is WAITING:
             return Reason("upstream", "it waits for its node to start")
-        reason = self._held.get(task.id) or explain(task, self._now, self._causes)
+        reason = self._held.get(task.id) or explain(task, self._now)
         record = self.run.record
         if task.status is not READY or reason.until is not None:
             return reason

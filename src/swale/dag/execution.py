@@ -19,7 +19,7 @@ from swale.engine.tasks import capacities, task_graph
 from swale.errors import UserError
 from swale.flow import OnFailure, ResourcePool, RunState, Scheduler, TaskState
 from swale.flow.admission import ReadyQueue
-from swale.flow.reasons import blocking_causes, explain
+from swale.flow.reasons import explain
 from swale.flow.status import FAILED, RUNNING, SUCCEEDED
 from swale.operators.job import Failed, Job, NotYet, Outcome, RunInfo, Succeeded
 from swale.operators.python import parquet
@@ -224,7 +224,7 @@ class Execution:
     def _result(self) -> Result:
         state, scratch = self._state, self._scratch
         result = Result({}, state.statuses(), {}, {}, {}, time.monotonic() - self._began)
-        causes, now = blocking_causes(state), self._scheduler.clock.now()
+        now = self._scheduler.clock.now()
 
         def load(name: str, kind: parquet.Kind | None) -> Any:
             return parquet.read(name, scratch.file(name), kind)
@@ -237,7 +237,7 @@ class Execution:
             elif task.status is FAILED:
                 result.errors[name] = self._error(task)
             else:
-                result.reasons[name] = explain(task, now, causes).text
+                result.reasons[name] = explain(task, now).text
         return result
 
     def _error(self, task: TaskState) -> BaseException:

@@ -5,14 +5,15 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from swale.engine.events import Event, NodeEvent, RunEvent, RunTakenUp
+from swale.engine.events import Event, NodeEvent, Notice, RunEvent, RunTakenUp
 from swale.engine.reruns import rerun
 from swale.engine.run import Run, run_params
 from swale.engine.runs import Runs
 from swale.engine.selection import require_inputs
 from swale.engine.turn import Change
-from swale.engine.world import NEVER, Chore, World
+from swale.engine.world import Chore, World
 from swale.errors import Refused, SwaleError
+from swale.flow.reasons import explain
 from swale.flow.status import OPEN
 from swale.store import keys
 from swale.store.ledger import Seen
@@ -41,24 +42,41 @@ class RunOrder(msgspec.Struct):
 class Errand(Chore):
     """Starts, resumes or reruns the run; or follows it while another process owns it."""
 
-    period = NEVER
-
     def __init__(self, world: World, runs: Runs, order: RunOrder) -> None:
         super().__init__(world)
         self._runs = runs
         self._order = order
         self._path = keys.run_path(order.graph, order.partition)
         self._blueprint = world.blueprints[order.version.definition]
+        self._said: set[str] = set()
         runs.on_settle.append(self._settled)
 
     def run(self) -> None:
-        if self._path in self._runs.owned or self.world.finished:
+        if (run := self._runs.owned.get(self._path)) is not None:
+            self._say_what_holds(run)
+        if run is not None or self.world.finished:
             return
         try:
             self._take_up(self.world.ledger.run(self._path))
         except SwaleError as error:
             self._order.error = error
             self.world.finished = True
+
+    def _say_what_holds(self, run: Run) -> None:
+        """A run that waits for a window or for other processes would otherwise seem to hang."""
+        if run.closed or run.flights:
+            return
+        world = self.world
+        held = [lane.heap[0][-1] for lane in world.queue.waiting() if lane.has_next()]
+        reasons = [(task, explain(task, world.turn.now)) for task in held]
+        texts = [f"{task.id}: {reason.text}" for task, reason in reasons if reason.kind == "window"]
+        places, most = self._runs.places, run.graph.max_active_runs
+        if places.is_queued(run) and places.taken(run.place_needed[0][0]) > most:
+            texts.append(f"it is queued behind the graph's other runs: `max_active_runs` is {most}")
+        for text in texts:
+            if text not in self._said:
+                self._said.add(text)
+                world.turn.own.events.append(Notice(f"{run.record.graph}/{run.record.partition}: {text}"))
 
     def _take_up(self, seen: Seen[RunRecord]) -> None:
         world, order, record = self.world, self._order, seen.record

@@ -190,4 +190,11 @@ def run_params(record: RunRecord, blueprint: Blueprint) -> dict[str, Any]:
 
 def run_interval(record: RunRecord, blueprint: Blueprint) -> Interval | None:
     """The span of time that the run is for, if it is for one."""
-    return record.interval or blueprint.grid.interval(record.partition)
+    graph, interval = blueprint.graph, record.interval or blueprint.grid.interval(record.partition)
+    if interval is None and graph.schedule is not None:
+        from swale.periods.cron import cron, firing_partition
+
+        # Started by hand, it is as if it had fired then.
+        times = cron(graph.schedule, graph.timezone)
+        return firing_partition(times, blueprint.grid, int(record.requested))[1]
+    return interval

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from swale.definition.graph import Node
 from swale.errors import UserError
 from swale.flow import RunState, Scheduler, TaskState
-from swale.flow.status import OPEN, RUNNING, SKIPPED, SUCCEEDED
+from swale.flow.reasons import blocking_cause
+from swale.flow.status import BLOCKED, FAILED, OPEN, RUNNING, SKIPPED, SUCCEEDED
 from swale.limits import INPUT_BYTES, MIB, OUTPUT_BYTES
 from swale.operators.job import Failed, Job, NotYet, Outcome, Skipped, Succeeded
 
@@ -39,10 +40,18 @@ def upstreams_to_read(job: Job, run: RunState, only: Collection[str] | None) -> 
         if upstream.status is SUCCEEDED and wanted:
             succeeded.append(upstream)
         elif upstream.status not in OPEN:
-            job.upstreams[name] = (upstream.status.value, upstream.detail if upstream.failures else None)
+            job.upstreams[name] = (upstream.status.value, _error(upstream))
             if upstream.status is SKIPPED and wanted:
                 job.inputs[name] = b"null"
     return succeeded
+
+
+def _error(task: TaskState) -> str | None:
+    """Of a blocked task, that of the failure behind it: an alert at the end of a chain needs it."""
+    if task.status is BLOCKED and (cause := blocking_cause(task)) is not None:
+        behind = task.run.tasks[cause]
+        return f"`{cause}` failed: {behind.detail}" if behind.status is FAILED else None
+    return task.detail if task.status is FAILED else None
 
 
 def check_input_size(size: int) -> None:

@@ -38,6 +38,7 @@ from swale.flow.status import (
 )
 from swale.flow.task import HANDLERS, OnFailure, TriggerRule
 
+_HOLDING = frozenset({FAILED, CANCELLED, BLOCKED})
 _HALTING = frozenset({OnFailure.STOP, OnFailure.FAIL_FAST})
 
 
@@ -45,6 +46,8 @@ def move(state: TaskState, status: Status, standing: int = PENDING) -> None:
     """Give a task a new status. Those whom that concerns are left in `unjudged`."""
     run, old = state.run, state.status
     assert status in MOVES[old], (state, status)
+    if run.causes and (old in _HOLDING or status in _HOLDING):
+        run.causes.clear()
     if old is READY:
         run.queue.remove(state)
     elif old is RUNNING:

@@ -7,7 +7,7 @@ import msgspec
 
 from swale.flow.admission import PASSES
 from swale.flow.rules import BROKEN, PENDING, WITHDRAWN
-from swale.flow.state import RunState, TaskState
+from swale.flow.state import TaskState
 from swale.flow.status import BLOCKED, CANCELLED, FAILED, READY, RUNNING, SKIPPED, SUCCEEDED
 from swale.flow.task import HANDLERS
 
@@ -26,8 +26,8 @@ class Reason(msgspec.Struct, frozen=True, omit_defaults=True):
     until: float | None = None
 
 
-def explain(state: TaskState, now: float, causes: dict[str, str | None] | None = None) -> Reason:
-    """The reason for a task's status. Pass `blocking_causes` when explaining many tasks of one run."""
+def explain(state: TaskState, now: float) -> Reason:
+    """The reason for a task's status."""
     status = state.status
     if status is READY:
         return _held(state, now)
@@ -46,7 +46,7 @@ def explain(state: TaskState, now: float, causes: dict[str, str | None] | None =
             return Reason("cancelled", f"`{state.cancelled_for}` failed", (state.cancelled_for,))
         return Reason("cancelled", "the run was cancelled")
     if status is BLOCKED:
-        cause = (blocking_causes(state.run) if causes is None else causes)[state.id]
+        cause = blocking_cause(state)
         if cause is None:
             return Reason("blocked", "the run was cancelled")
         happened = "failed" if state.run.status(cause) is FAILED else "was cancelled"
@@ -60,23 +60,25 @@ def explain(state: TaskState, now: float, causes: dict[str, str | None] | None =
     return Reason("upstream", f"it waits for {listed}{more}", tuple(names))
 
 
-def blocking_causes(run: RunState) -> dict[str, str | None]:
-    """For each blocked task, the failed or cancelled one that holds it back; None for a cancelled run."""
-    causes: dict[str, str | None] = {}
-    halted_by = min(run.halted_by, default=None)
-    for name in run.graph.topological_order() if run.counts[BLOCKED] else ():
-        state = run.tasks[name]
-        if state.status is not BLOCKED:
+def blocking_cause(blocked: TaskState) -> str | None:
+    """The failed or cancelled task that holds a blocked one back; None for a cancelled run."""
+    run, causes = blocked.run, blocked.run.causes
+    pending = [blocked]
+    while pending:
+        state = pending[-1]
+        if state.id in causes:
+            pending.pop()
             continue
-        upstreams = (run.tasks[other] for other in run.graph.upstreams(name))
-        found = (
-            (other.standing != BROKEN, causes.get(other.id, _culprit(other)))
-            for other in upstreams
-            if other.standing in (BROKEN, WITHDRAWN)
-        )
-        _, cause = min(((rank, cause) for rank, cause in found if cause), default=(False, halted_by))
-        causes[name] = None if run.cancelled and state.task.trigger_rule in HANDLERS else cause
-    return causes
+        upstreams = (run.tasks[other] for other in run.graph.upstreams(state.id))
+        holding = [other for other in upstreams if other.standing in (BROKEN, WITHDRAWN)]
+        if unknown := [other for other in holding if other.status is BLOCKED and other.id not in causes]:
+            pending += unknown
+            continue
+        found = ((other.standing != BROKEN, causes.get(other.id, _culprit(other))) for other in holding)
+        ranked = [(rank, cause) for rank, cause in found if cause]
+        cause = min(ranked)[1] if ranked else min(run.halted_by, default=None)
+        causes[state.id] = None if run.cancelled and state.task.trigger_rule in HANDLERS else cause
+    return causes[blocked.id]
 
 
 def _culprit(state: TaskState) -> str:

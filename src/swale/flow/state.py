@@ -130,6 +130,8 @@ class RunState:
         """Since the run was halted, its running tasks have been asked to stop."""
         self.ranked: list[TaskState] = []
         """The graph's tasks, in topological order."""
+        self.causes: dict[str, str | None] = {}
+        """What `blocking_cause` has found, for as long as that holds."""
         self.unjudged: list[int] = []
         """A heap of the ranks of the tasks that something has changed for."""
 

@@ -34,6 +34,8 @@ def run_program(
     the null device.
     """
     attempt.overdue = f"`{argv[0]}` did not exit"
+    for name in attempt.job.overlong:
+        attempt.log.line(f"swale: the input `{name}` is null here, because it was text too long to keep")
     program = _Program(attempt, argv[0])
     try:
         program.start(argv, env or {}, [stdin] if isinstance(stdin, bytes) else stdin, executable)

@@ -24,7 +24,9 @@ def scope_of(job: Job, environ: Mapping[str, str], decode: Callable[[bytes], Any
             case "params":
                 return run.params
             case "run":
-                parts = ["id", "attempt", "summary"] + ["scheduled_for"] * (run.scheduled_for is not None)
+                parts = ["id", "attempt", "summary"] + ["scheduled_for"] * bool(
+                    run.scheduled_for or run.interval
+                )
                 return _Lazy(parts, lambda part: _run(job, part))
             case "upstream":
                 return _Lazy(job.inputs, lambda key: _input(job, key, decode or msgspec.json.decode))
@@ -76,6 +78,8 @@ def _run(job: Job, part: str) -> Any:
             return _summary(job)
         case "scheduled_for" if job.run.scheduled_for is not None:
             return _utc(job.run.scheduled_for)
+        case "scheduled_for" if job.run.interval is not None:
+            return _utc(job.run.interval.end)
     raise KeyError(part)
 
 

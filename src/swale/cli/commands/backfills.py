@@ -104,7 +104,7 @@ def counts_line(report: "BackfillReport") -> str:
 
 
 def next_steps(report: "BackfillReport") -> list[str]:
-    """Notes on a backfill that has stopped short."""
+    """Notes on what a backfill has left undone."""
     backfill, summary = report.backfill, report.summary
     notes = [backfill.error] if backfill.error else []
     if backfill.state in ("active", "queued"):
@@ -113,4 +113,6 @@ def next_steps(report: "BackfillReport") -> list[str]:
         notes.append(f"see a failure's log with `{to_type('logs', backfill.graph, failed.key)}`")
     if backfill.state != "complete" or summary.succeeded < summary.total:
         notes.append(f"resume it with `{to_type('backfill', '--continue', backfill.id)}`")
+    elif summary.skipped and report.options.rerun is None:
+        notes.append("built partitions were left alone: --rerun stale rebuilds what has changed in them")
     return notes

@@ -1,6 +1,7 @@
 """`swale start`, `swale rerun` and `swale cancel`."""
 
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
@@ -16,7 +17,7 @@ from swale.cli.options import (
 )
 from swale.cli.outcome import aftermath, note_no_daemon, run_line, view_line
 from swale.cli.streams import err, note, out
-from swale.errors import Refused
+from swale.errors import Refused, UserError
 
 if TYPE_CHECKING:
     from swale.client.client import Client
@@ -50,7 +51,7 @@ def start(
 
     A partition that has a run is left alone. An unpartitioned graph takes any key, such as `none`.
     """
-    return see_through(client, client.requests.start(graph, partitions, params), wait, follow)
+    return see_through(client, lambda: client.requests.start(graph, partitions, params), wait, follow)
 
 
 @click.command()
@@ -68,7 +69,9 @@ def rerun(
 
     What depends on a node that had succeeded runs again after it.
     """
-    return see_through(client, client.requests.rerun(graph, partition, node, current=current), wait, follow)
+    return see_through(
+        client, lambda: client.requests.rerun(graph, partition, node, current=current), wait, follow
+    )
 
 
 @click.command()
@@ -79,11 +82,15 @@ def rerun(
 @client_option
 def cancel(client: "Client", graph: str, partition: str, wait: bool, follow: bool) -> int:
     """Ask for a run to be cancelled."""
-    return see_through(client, client.requests.cancel(graph, partition), wait, follow)
+    return see_through(client, lambda: client.requests.cancel(graph, partition), wait, follow)
 
 
-def see_through(client: "Client", ticket: "Ticket", wait: bool, follow: bool) -> int:
-    """Report on a request for as long as was asked, and give the exit code."""
+def see_through(client: "Client", submit: Callable[[], "Ticket"], wait: bool, follow: bool) -> int:
+    """Make a request, report on it for as long as was asked, and give the exit code."""
+    try:
+        ticket = submit()
+    except UserError as error:
+        raise Refused(f"refused, {error}") from None
     if not (wait or follow):
         out.line(f"request {ticket.id}: written, the daemon applies it at its next sync pass")
     if not ticket.engine_alive:

@@ -71,11 +71,10 @@ def run(
         stream.line(run_line(summary.graph, summary.partition, summary.state, stream.colour))
     if summary.state == "cancelled":
         notes.append("the run was cancelled: pass --rerun failed to take it up again")
-    if result.changed:
-        them = "it" if len(result.changed) == 1 else "them"
-        notes.append(
-            f"changed since this run: {some(result.changed)}; pass --rerun stale to run {them} again"
-        )
+    if nodes := result.changed or result.outdated:
+        what = "changed since this run" if result.changed else "made from inputs that have changed since"
+        them = "it" if len(nodes) == 1 else "them"
+        notes.append(f"{what}: {some(nodes)}; pass --rerun stale to run {them} again")
     note(*notes)
     if as_json and detail is not None:
         print_json(asdict(detail) | {"changed": result.changed})

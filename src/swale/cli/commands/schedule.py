@@ -198,7 +198,7 @@ def resume(client: "Client", name: str, as_json: bool) -> None:
 @client_option
 def trigger(client: "Client", name: str, wait: bool, follow: bool) -> int:
     """Run its latest past occurrence now."""
-    return see_through(client, client.schedules.trigger(name), wait, follow)
+    return see_through(client, lambda: client.schedules.trigger(name), wait, follow)
 
 
 @schedule.command()
