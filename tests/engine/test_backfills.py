@@ -254,3 +254,8 @@ def test_a_vast_plan_costs_only_what_has_run(lab):
 def test_a_partitioned_graph_keeps_its_own_grid(lab):
     with pytest.raises(UserError, match="its own daily partitions"):
         lab.client.backfills.plan(daily(), "2024-01-01", "2024-01-02", partition="hourly")
+
+
+def test_a_partition_that_fails_without_an_attempt_stops_the_backfill_too(lab):
+    report = lab.backfill(plan(lab, daily(asset("a", when="env.UNSET == 'x'"))))
+    assert row(report) == (0, 1, 0, 3, 0, False)

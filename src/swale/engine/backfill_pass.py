@@ -60,7 +60,7 @@ class Pass:
         """Count what has settled, take up more partitions, and end when nothing is left."""
         self._look_elsewhere()
         failing = any(self._is_last_failure(run) for run in self._flying.values() if run.closed)
-        if failing and self.record.options.on_failure != "continue":
+        if (failing or self.record.failed) and self.record.options.on_failure != "continue":
             self._halt(cancel=self.record.options.on_failure == "fail-fast")
         if not self._halted:
             self._feed()
@@ -160,7 +160,7 @@ class Pass:
         assert run.claim is not None
         run.claim.undo.append(partial(self._lost, partition))
         self._runs.tend()
-        return _has_work(run)
+        return _keeps_place(run)
 
     def closed(self, run: Run) -> None:
         """A run has been let go of, and that is committed."""
