@@ -11,24 +11,14 @@ from swale.store.refusals import foreign
 
 APPLICATION_ID = int.from_bytes(b"swal")
 
-INLINE_BYTES = 800
-"""The longest value that stays beside its key.
-
-To compare a key with a row that overflows its page, SQLite reads all of the row. One large value
-near the root of the tree would slow every lookup, so large values have a table of their own.
-"""
-
+# With rowids, a new record is appended and the index holds only keys. Without them, values would stand in
+# the tree, and a commit would rebalance and write half as many pages again.
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT};
-CREATE TABLE records (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID;
-CREATE TABLE large (key TEXT UNIQUE, value BLOB);
-CREATE TRIGGER replaced AFTER UPDATE ON records WHEN old.value IS NULL
-    BEGIN DELETE FROM large WHERE key = old.key; END;
-CREATE TRIGGER deleted AFTER DELETE ON records WHEN old.value IS NULL
-    BEGIN DELETE FROM large WHERE key = old.key; END;
+CREATE TABLE records (key TEXT NOT NULL UNIQUE, value BLOB NOT NULL);
 PRAGMA journal_mode = WAL;
 """
 

@@ -9,10 +9,9 @@ import apsw
 from swale.errors import StoreError
 from swale.store.directory.database import check_database, connect, database_error
 
-VALUE = "coalesce(records.value, (SELECT value FROM large WHERE large.key = records.key))"
-GET = f"SELECT (SELECT {VALUE} FROM records WHERE key = ?)"
-_GET_MANY = f"SELECT (SELECT {VALUE} FROM records WHERE key = asked.value) FROM carray(?) AS asked"
-_ALL = f"SELECT key, {VALUE} FROM records"
+GET = "SELECT (SELECT value FROM records WHERE key = ?)"
+_GET_MANY = "SELECT (SELECT value FROM records WHERE key = asked.value) FROM carray(?) AS asked"
+_ALL = "SELECT key, value FROM records"
 _SCAN = f"{_ALL} WHERE key BETWEEN ? AND ? ORDER BY key LIMIT ?"
 _SCAN_BACK = f"{_ALL} WHERE key BETWEEN ? AND ? ORDER BY key DESC LIMIT ?"
 _IDLE_CONNECTIONS = 4

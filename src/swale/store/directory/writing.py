@@ -9,12 +9,11 @@ import apsw
 
 from swale.errors import StoreError
 from swale.store.directory import database
-from swale.store.directory.database import INLINE_BYTES, connect, database_error
+from swale.store.directory.database import connect, database_error
 from swale.store.directory.reading import GET
 from swale.store.interface import Batch, Busy, Conflict
 
 _PUT = "INSERT INTO records VALUES {} ON CONFLICT DO UPDATE SET value = excluded.value"
-_PUT_LARGE = "INSERT INTO large VALUES {}"
 _ADD = (
     "INSERT INTO records VALUES {} ON CONFLICT DO UPDATE"
     " SET value = CAST(CAST(value AS INTEGER) + CAST(excluded.value AS INTEGER) AS BLOB)"
@@ -128,30 +127,24 @@ def _apply(cursor: apsw.Cursor, batch: Batch) -> None:
     failed = [key for key, value in batch.checks.items() if cursor.execute(GET, (key,)).get != value]
     if failed:
         raise Conflict(failed)
-    puts: list[str | bytes | None] = []
-    large: list[str | bytes | None] = []
+    puts: list[str | bytes] = []
     deletes: list[tuple[str]] = []
     for key, value in batch.writes.items():
         if value is None:
             deletes.append((key,))
-        elif len(value) <= INLINE_BYTES:
-            puts += key, value
         else:
-            puts += key, None
-            large += key, value
+            puts += key, value
     if deletes:
         cursor.executemany(_DELETE, deletes)
     _insert(cursor, _PUT, puts)
-    if large:
-        _insert(cursor, _PUT_LARGE, large)
     if batch.counts:
-        counts: list[str | bytes | None] = []
+        counts: list[str | bytes] = []
         for key, amount in batch.counts.items():
             counts += key, b"%d" % amount
         _insert(cursor, _ADD, counts)
 
 
-def _insert(cursor: apsw.Cursor, template: str, pairs: list[str | bytes | None]) -> None:
+def _insert(cursor: apsw.Cursor, template: str, pairs: list[str | bytes]) -> None:
     for start in range(0, len(pairs), _BINDINGS_A_STATEMENT):
         bindings = pairs[start : start + _BINDINGS_A_STATEMENT]
         cursor.execute(_statement(template, len(bindings)), bindings)
