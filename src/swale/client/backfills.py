@@ -7,33 +7,29 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
-from swale.client.backfill_views import BackfillReport, BackfillView, PageView, PartitionView, backfill_view
+from swale.client.backfill_reading import BackfillReading
+from swale.client.backfill_views import BackfillReport, BackfillView, backfill_view
 from swale.client.connection import Connection, is_key_part
 from swale.client.definitions import Definition, check_same_project, is_file, load
 from swale.client.requests import Ticket, published, submit
 from swale.definition.graph import Graph
 from swale.definition.params import bind_params
 from swale.engine.backfill_pass import needs_own_past
-from swale.engine.backfill_progress import Eligibility, partition_status
 from swale.engine.backfills import BackfillOrder, busy, cancelled
 from swale.engine.blueprints import Blueprint
 from swale.engine.events import Listener
-from swale.engine.inputs import Inputs
 from swale.engine.introductions import introduce
 from swale.engine.options import Options
 from swale.engine.selection import check_selection
 from swale.engine.takeover import revoke
 from swale.errors import NotFound, Refused, UserError
-from swale.periods.eligibility import Status, Summary, eligible
 from swale.periods.plans import Plan, plan_clipped, plan_on_grid
 from swale.store import keys
 from swale.store.interface import Batch
-from swale.store.ledger import Ledger, Seen
+from swale.store.ledger import Seen
 from swale.store.orders import BackfillOptions, BackfillRecord, CancelBackfill
-from swale.store.records import EngineRecord, RunRecord, Version
+from swale.store.records import EngineRecord, Version
 from swale.store.writing import put_backfill, put_definition
-
-_LISTED = 1_000_000
 
 
 class Prepared(msgspec.Struct, frozen=True):
@@ -79,9 +75,8 @@ class Backfills:
         name, options = connection.ids.new(), _checked(options)
         record = BackfillRecord(name, graph.name, plan, version, now, options, name, from_file=from_file)
         chosen = check_selection(blueprint.tasks, select)
-        return _prepared(
-            replace(record, params=bind_params(graph, params or {}), select=chosen), graph, notes
-        )
+        record = replace(record, params=bind_params(graph, params or {}), select=chosen)
+        return _prepared(record, graph, notes)
 
     def resume(self, backfill: str, options: BackfillOptions | None = None) -> Prepared:
         """Another pass over a backfill, with its definition as it is now.
@@ -97,10 +92,8 @@ class Backfills:
         else:
             graph, version = load(connection, file)
             place, was = version.place, old.version.place
-            workdir, python = (
-                place.workdir if graph.workdir else was.workdir,
-                place.python if graph.python else was.python,
-            )
+            workdir = place.workdir if graph.workdir else was.workdir
+            python = place.python if graph.python else was.python
             version = Version(graph.hash, replace(place, workdir=workdir, python=python))
         if graph.name != old.graph or not _fits(old.plan, graph):
             raise Refused(
@@ -124,11 +117,8 @@ class Backfills:
 
     def preview(self, prepared: Prepared, *, offset: int = 0, limit: int = 1000) -> BackfillReport:
         """What a pass would find. It writes nothing, and needs no store."""
-        try:
-            ledger = self._connection.ledger
-        except NotFound:
-            ledger = None
-        return self._report(ledger, prepared.record, Blueprint(prepared.graph), offset, limit, judge=True)
+        reading = BackfillReading(self._connection, prepared.record, Blueprint(prepared.graph), judge=True)
+        return reading.report(offset, limit)
 
     def run(self, prepared: Prepared, *, concurrency: int = 4, listener: Listener | None = None) -> str:
         """Make the pass in this process, until it ends or a signal comes. Returns the backfill's id."""
@@ -165,7 +155,7 @@ class Backfills:
         """A backfill with its counts and one page of its partitions."""
         connection, record = self._connection, self._record(backfill)
         blueprint = connection.blueprints[record.version.definition]
-        return self._report(connection.ledger, record, blueprint, offset, limit, judge=False)
+        return BackfillReading(connection, record, blueprint, judge=False).report(offset, limit)
 
     def list(self, *, limit: int = 20, before: str | None = None) -> list[BackfillView]:
         """The newest backfills, or those older than the id `before`, newest first."""
@@ -175,7 +165,7 @@ class Backfills:
             keys.BACKFILLS, BackfillRecord, start=start, reverse=True, page=min(limit, 1000) + 1
         )
         records = builtins.list(islice((record for record in found if record.id != before), limit))
-        alive = {engine.id for engine in ledger.engines()}
+        alive = ledger.alive()
         return [backfill_view(record, record.owner in alive) for record in records]
 
     def cancel(self, backfill: str) -> Ticket | None:
@@ -214,57 +204,9 @@ class Backfills:
         record, ledger = prepared.record, self._connection.open(create=True)
         if record.from_file and record.options.rerun is None:
             check_same_project(ledger.graph(record.graph).record, prepared.graph)
-        summary = self._summary(ledger, record, self._connection.blueprints.keep(prepared.graph), judge=True)
+        blueprint = self._connection.blueprints.keep(prepared.graph)
+        summary = BackfillReading(self._connection, record, blueprint, judge=True).summary()
         return replace(record, selected=summary.total - summary.skipped)
-
-    def _summary(
-        self, ledger: Ledger | None, record: BackfillRecord, blueprint: Blueprint, *, judge: bool
-    ) -> Summary:
-        total, mode = record.plan.count, record.options.rerun
-        if ledger is None:
-            runs = mode != "stale" and eligible(Status.QUEUED, mode)
-            return Summary(total=total, queued=total, skipped=0 if runs else total)
-        eligibility = Eligibility(ledger, Inputs(ledger, self._connection.blueprints), record, blueprint)
-        return eligibility.summary({engine.id for engine in ledger.engines()}, judge=judge)
-
-    def _report(
-        self,
-        ledger: Ledger | None,
-        record: BackfillRecord,
-        blueprint: Blueprint,
-        offset: int,
-        limit: int,
-        *,
-        judge: bool,
-    ) -> BackfillReport:
-        plan = record.plan
-        if min(offset, limit) < 0 or min(limit or plan.count, plan.count - offset) > _LISTED:
-            raise UserError(
-                f"--offset and --limit cannot be negative, and at most {_LISTED:,} partitions are listed"
-            )
-        page = builtins.list(islice(plan.slices(record.options.reverse, offset), min(limit, _LISTED) or None))
-        runs: builtins.list[RunRecord | None] = [None] * len(page)
-        alive: set[str] = set()
-        if ledger is not None:
-            runs = [
-                seen.record
-                for seen in ledger.runs([keys.run_path(record.graph, piece.key) for piece in page])
-            ]
-            alive = {engine.id for engine in ledger.engines()}
-        partitions = [
-            PartitionView(
-                piece.key, piece.start, piece.end, partition_status(run, record, alive), _error(run)
-            )
-            for piece, run in zip(page, runs, strict=True)
-        ]
-        return BackfillReport(
-            backfill_view(record, record.owner in alive),
-            record.options,
-            self._summary(ledger, record, blueprint, judge=judge),
-            PageView(offset, limit),
-            limit > 0 and offset + limit < plan.count,
-            partitions,
-        )
 
     def _record(self, backfill: str) -> BackfillRecord:
         record = self._connection.ledger.backfill(backfill).record if is_key_part(backfill) else None
@@ -282,11 +224,8 @@ def _checked(options: BackfillOptions | None) -> BackfillOptions:
         options = msgspec.convert(msgspec.to_builtins(options or BackfillOptions()), BackfillOptions)
     except msgspec.ValidationError as error:
         raise UserError(f"the backfill's options are not valid: {error}") from None
-    if (
-        options.max_parallel < 1
-        or options.retries < 0
-        or (options.workers is not None and options.workers < 1)
-    ):
+    no_workers = options.workers is not None and options.workers < 1
+    if options.max_parallel < 1 or no_workers or options.retries < 0:
         raise UserError("--max-parallel and --workers must be at least 1, and --retries at least 0")
     return options
 
@@ -301,7 +240,3 @@ def _fits(plan: Plan, graph: Graph) -> bool:
     if plan.clipped:
         return graph.partition == "none"
     return (plan.partition, plan.timezone) == (graph.partition, graph.timezone)
-
-
-def _error(run: RunRecord | None) -> str | None:
-    return ": ".join(filter(None, run.failure)) if run and run.failure and run.settled is not None else None

@@ -151,7 +151,7 @@ class Graphs:
         schedules = defaultdict(builtins.list)
         for schedule in ledger.records(keys.SCHEDULES, ScheduleRecord):
             schedules[schedule.graph].append(schedule)
-        alive = {engine.id for engine in ledger.engines()}
+        alive = ledger.alive()
         views = []
         for record in records:
             name, latest = record.name, ledger.latest_run(record.name)

@@ -96,7 +96,7 @@ class Partitions:
         partitions, earlier, later = self._window(blueprint, last, limit)
         nodes = paged(list(blueprint.graph.by_name), page, per_page)
         paths = [keys.run_path(graph, partition) for partition in partitions]
-        alive = {engine.id for engine in ledger.engines()}
+        alive = ledger.alive()
         wanted = [keys.task_record(path, node) for path in paths for node in nodes.items]
         records = iter(ledger.see_many(wanted, NodeRecord))
         columns, rows = [], [Row(node, []) for node in nodes.items]
@@ -125,7 +125,7 @@ class Partitions:
         views = self._assets.list(graph, first=partitions[0], last=partitions[-1]) if partitions else []
         views = [view for view in views if asset in (None, view.name)]
         runs = connection.ledger.runs([keys.run_path(graph, partition) for partition in partitions])
-        alive = {engine.id for engine in connection.ledger.engines()}
+        alive = connection.ledger.alive()
         days = []
         for index, (partition, (run, _)) in enumerate(zip(partitions, runs, strict=True)):
             state: DayState
@@ -150,7 +150,7 @@ class Partitions:
             raise NotFound(f"backfill `{backfill}` does not exist")
         pieces = list(islice(record.plan.slices(record.options.reverse, offset), limit))
         runs = ledger.runs([keys.run_path(record.graph, piece.key) for piece in pieces])
-        alive = {engine.id for engine in ledger.engines()}
+        alive = ledger.alive()
         days = [
             Day(piece.key, piece.start, *_of_run(run, alive, record.select))
             for piece, (run, _) in zip(pieces, runs, strict=True)

@@ -4,14 +4,23 @@ import builtins
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from itertools import islice
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import msgspec
 from msgspec.structs import replace
 
 from swale.client.connection import Connection, is_key_part
 from swale.client.requests import Ticket, published, submit
-from swale.client.views import Page, View, moment, paged
+from swale.client.schedule_views import (
+    FiringView,
+    MissView,
+    Occurrence,
+    ScheduleView,
+    firing_view,
+    miss_view,
+    schedule_view,
+)
+from swale.client.views import Page, moment, paged
 from swale.definition.graph import CatchupPolicy, Overlap
 from swale.definition.params import bind_params
 from swale.engine import schedules
@@ -24,6 +33,8 @@ from swale.store.interface import Batch
 from swale.store.orders import MissRecord, ScheduleRecord, Start
 from swale.store.writing import put_schedule
 
+__all__ = ["FiringView", "MissView", "Occurrence", "ScheduleView", "Schedules", "Settings"]
+
 
 class Settings(TypedDict, total=False):
     """What can be set on a schedule. None clears a limit, and a key that is left out is left alone."""
@@ -35,59 +46,6 @@ class Settings(TypedDict, total=False):
     catchup_max: int | None
     catchup_window: float | None
     overlap: Overlap
-
-
-class ScheduleView(View, frozen=True):
-    """A schedule. That of a definition has its graph's name for an id."""
-
-    id: str
-    graph: str
-    cron: str
-    state: Literal["active", "paused", "disabled"]
-    source: str
-    timezone: str
-    params: dict[str, Any]
-    priority: int
-    catchup_policy: CatchupPolicy
-    catchup_max: int | None
-    catchup_window: float | None
-    overlap: Overlap
-    next_trigger_at: datetime | None
-    last_triggered_at: datetime | None
-    disabled_at: datetime | None
-    last_error: str | None
-    created_at: datetime
-    updated_at: datetime
-
-
-class MissView(View, frozen=True):
-    """Occurrences that made no run, and the partitions that they would have run."""
-
-    graph: str
-    schedule: str
-    reason: str
-    count: int
-    first: datetime
-    last: datetime
-    first_partition: str
-    last_partition: str
-
-
-class Occurrence(View, frozen=True):
-    """A time at which a schedule fires, and the partition that it runs then."""
-
-    at: datetime
-    partition: str
-
-
-class FiringView(View, frozen=True):
-    """What `fire_due` did."""
-
-    schedule: ScheduleView
-    created: list[Occurrence]
-    existing: list[Occurrence]
-    overlapped: list[datetime]
-    misses: list[MissView]
 
 
 class Schedules:
@@ -109,16 +67,16 @@ class Schedules:
             put_schedule(batch, None, schedule)
 
         connection.commit(decide)
-        return _view(schedule)
+        return schedule_view(schedule)
 
     def find(self, schedule: str) -> ScheduleView | None:
         """The schedule of that id, if there is one."""
         record = self._connection.ledger.schedule(schedule).record if is_key_part(schedule) else None
-        return None if record is None else _view(record)
+        return None if record is None else schedule_view(record)
 
     def get(self, schedule: str) -> ScheduleView:
         """The schedule of that id."""
-        return _view(self._record(schedule, Batch()))
+        return schedule_view(self._record(schedule, Batch()))
 
     def list(self, page: int = 1, per_page: int = 20, *, graph: str | None = None) -> Page[ScheduleView]:
         """The schedules, or those of one graph, newest first."""
@@ -126,10 +84,11 @@ class Schedules:
             self._connection.graph(graph)
         records = self._connection.ledger.records(keys.SCHEDULES, ScheduleRecord)
         wanted = [record for record in records if graph in (None, record.graph)]
-        found = paged(
-            sorted(wanted, key=lambda each: (each.created_at, each.id), reverse=True), page, per_page
+        wanted.sort(key=lambda each: (each.created_at, each.id), reverse=True)
+        found = paged(wanted, page, per_page)
+        return Page(
+            [schedule_view(record) for record in found.items], found.total, found.page, found.per_page
         )
-        return Page([_view(record) for record in found.items], found.total, found.page, found.per_page)
 
     def update(self, schedule: str, cron: str | None = None, **settings: Unpack[Settings]) -> ScheduleView:
         """Change what is given. What a definition declares is set again when that is next published."""
@@ -195,19 +154,14 @@ class Schedules:
         wanted = (
             miss for miss in islice(records, max(limit, 1000)) if found or miss.reason != schedules.FOUND
         )
-        return [_miss_view(miss) for miss in islice(wanted, limit)]
+        return [miss_view(miss) for miss in islice(wanted, limit)]
 
     def list_due(self) -> builtins.list[ScheduleView]:
         """The active schedules whose next time has come, earliest first. It changes nothing."""
-        ledger, last = (
-            self._connection.ledger,
-            keys.past(keys.DUE + keys.moment(self._connection.clock.now())),
-        )
-        due = [name.decode() for _, name in ledger.rows(keys.DUE, start=last, reverse=True)]
-        return [
-            _view(each)
-            for each in ledger.get_many([keys.SCHEDULES + name for name in due[::-1]], ScheduleRecord)
-        ]
+        ledger, now = self._connection.ledger, self._connection.clock.now()
+        entries = ledger.rows(keys.DUE, start=keys.past(keys.DUE + keys.moment(now)), reverse=True)
+        latest_first = [keys.SCHEDULES + name.decode() for _, name in entries]
+        return [schedule_view(each) for each in ledger.get_many(latest_first[::-1], ScheduleRecord)]
 
     def fire_due(self, schedule: str, due: datetime, plan: FiringPlan | None = None) -> FiringView | None:
         """Fire a schedule in one commit, as a daemon does, by default with the plan that its policy gives.
@@ -224,16 +178,7 @@ class Schedules:
             version = published(connection.graph(record.graph))
             blueprint, wanted = connection.blueprints[version.definition], plan or schedules.plan(record, now)
             firing = schedules.fire(batch, ledger, connection.ids, now, record, blueprint, version, wanted)
-            created, existing = (
-                [
-                    Occurrence(moment(run.occurrence), run.partition)
-                    for run in firing.runs
-                    if run.created is made
-                ]
-                for made in (True, False)
-            )
-            overlapped, misses = [moment(at) for at in firing.overlapped], map(_miss_view, firing.misses)
-            return FiringView(_view(firing.schedule), created, existing, overlapped, list(misses))
+            return firing_view(firing)
 
         return connection.commit(decide)
 
@@ -255,7 +200,7 @@ class Schedules:
             old = self._record(schedule, batch)
             new = change(old, batch, self._connection.clock.now())
             put_schedule(batch, old, new)
-            return _view(new)
+            return schedule_view(new)
 
         return self._connection.commit(decide)
 
@@ -271,43 +216,3 @@ class Schedules:
             raise UserError(f"the schedule is not valid: {error}") from None
         schedules.check_schedule(schedule)
         return schedule
-
-
-def _view(record: ScheduleRecord) -> ScheduleView:
-    state: Literal["active", "paused", "disabled"] = "active"
-    if record.disabled_at is not None:
-        state = "paused" if record.last_error is None else "disabled"
-    return ScheduleView(
-        record.id,
-        record.graph,
-        record.cron,
-        state,
-        record.source,
-        record.timezone,
-        record.params,
-        record.priority,
-        record.catchup_policy,
-        record.catchup_max,
-        record.catchup_window,
-        record.overlap,
-        moment(record.next_trigger_at),
-        moment(record.last_triggered_at),
-        moment(record.disabled_at),
-        record.last_error,
-        moment(record.created_at),
-        moment(record.updated_at),
-    )
-
-
-def _miss_view(miss: MissRecord) -> MissView:
-    first, last = moment(miss.first), moment(miss.last)
-    return MissView(
-        miss.graph,
-        miss.schedule,
-        miss.reason,
-        miss.count,
-        first,
-        last,
-        miss.first_partition,
-        miss.last_partition,
-    )

@@ -173,6 +173,10 @@ class Ledger:
         alive = self.store.alive([engine.id for engine in registered]) if registered else set()
         return [engine for engine in registered if engine.id in alive]
 
+    def alive(self) -> set[str]:
+        """The ids of those engines."""
+        return {engine.id for engine in self.engines()}
+
     def is_alive(self, engine: str | None) -> bool:
         """Whether an owner is alive."""
         return engine is not None and bool(self.store.alive([engine]))
