@@ -112,6 +112,11 @@ class Graph(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         return frozenset(node.pool for node in self.nodes)
 
     @property
+    def effective_catchup_policy(self) -> CatchupPolicy:
+        """The policy that it names; else `all` within a `catchup` window, and `latest` without one."""
+        return self.catchup_policy or ("latest" if self.catchup is None else "all")
+
+    @property
     def edges(self) -> int:
         """The number of distinct pairs of a node and one that it waits for."""
         return sum(len(node.upstreams) + len(node.guards) for node in self.nodes)

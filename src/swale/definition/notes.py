@@ -46,7 +46,7 @@ def _schedule_notes(graph: Graph, schedule: str) -> Iterator[str]:
 
     grid = Grid(graph.partition, graph.timezone, graph.start)
     yield from (f"schedule: {note}" for note in schedule_notes(Cron(schedule, graph.timezone), grid))
-    policy = graph.catchup_policy or ("latest" if graph.catchup is None else "all")
+    policy = graph.effective_catchup_policy
     if graph.catchup_max is not None and policy != "all":
         yield f"`catchup_max` does nothing under the catch-up policy `{policy}`"
     if graph.deadline is not None and not graph.notify:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from swale.definition.graph import Graph
 from swale.engine import schedules
-from swale.engine.claims import unserved_pools
+from swale.engine.claims import require_served
 from swale.engine.turn import Change
 from swale.engine.world import Chore, World, log
 from swale.errors import Refused, UserError
@@ -70,13 +70,9 @@ class Adoption(Chore):
         self.contest(change)
 
     def _check(self, name: str, graph: Graph) -> None:
-        world = self.world
         if graph.name != name:
             raise Refused(f"it defines graph `{graph.name}`")
-        lacking = unserved_pools(graph, world.options.pools)
-        served = any(peer.kind == "daemon" and not unserved_pools(graph, peer.pools) for peer in world.peers)
-        if lacking and not served:
-            raise Refused(f"no daemon serves pool `{lacking[0]}`: start one with --pool {lacking[0]}=N")
+        require_served(self.world, graph)
         for operator in sorted({node.operator for node in graph.nodes}):
             if operator not in self._operators:
                 raise Refused(
@@ -86,7 +82,7 @@ class Adoption(Chore):
             from swale.definition.templates import render_text
 
             try:
-                render_text(url, {"env": world.environ})
+                render_text(url, {"env": self.world.environ})
             except UserError as error:
                 raise Refused(f"`notify`: {error}; set it for the daemon and restart that") from None
 

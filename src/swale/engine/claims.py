@@ -9,6 +9,7 @@ from swale.engine.run import Run
 from swale.engine.runs import Runs
 from swale.engine.turn import Change
 from swale.engine.world import Chore, World
+from swale.errors import Refused
 from swale.store import keys
 from swale.store.ledger import Damaged, Seen
 from swale.store.records import RunRecord, RunStatus
@@ -30,6 +31,13 @@ def why_unserved(graph: Graph, daemons: list[dict[str, int]]) -> str | None:
     if not lacking or not all(lacking):
         return None
     return f"no daemon serves pool `{lacking[0][0]}`: start one with --pool {lacking[0][0]}=N"
+
+
+def require_served(world: World, graph: Graph) -> None:
+    """Refuse a graph unless this daemon or one of its peers has all its pools."""
+    peers = [peer.pools for peer in world.peers if peer.kind == "daemon"]
+    if why := why_unserved(graph, [world.options.pools, *peers]):
+        raise Refused(why)
 
 
 class Claims(Chore):

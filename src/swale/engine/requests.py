@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from swale.definition.graph import Node
-from swale.engine.claims import unserved_pools
+from swale.engine.claims import require_served, unserved_pools
 from swale.engine.new_runs import new_run, queue_run
 from swale.engine.reruns import check_node_rerun, failed_nodes, next_instance, rerun, rerun_early
 from swale.engine.run import Run
@@ -41,8 +41,8 @@ class _Later(Exception):
     """The request is another engine's, or must wait for something that is under way."""
 
 
-def partitions_of(request: Request) -> set[str]:
-    """The paths of the runs that a request concerns."""
+def _subjects(request: Request) -> set[str]:
+    """The paths of the runs that a request concerns, or the id of its backfill."""
     if isinstance(request, CancelBackfill):
         return {request.backfill}
     named = request.partitions if isinstance(request, Start) else (request.partition,)
@@ -69,7 +69,7 @@ class Requests(Chore):
                     self.contest(Change({key: raw}, {key: None}))
                 continue
             # A later request for the same run must see what this one has done.
-            paths = partitions_of(request)
+            paths = _subjects(request)
             answered = False
             if taken.isdisjoint(paths):
                 with world.tolerating_damage():
@@ -188,14 +188,9 @@ class Requests(Chore):
             raise Refused(f"graph `{request.graph}` does not have {kind} for partition `{request.partition}`")
         record = self._wanted(request, old)
         blueprint = world.blueprints[record.version.definition]
-        lacking = unserved_pools(blueprint.graph, world.options.pools)
-        if lacking and not isinstance(request, Cancel):
-            if any(
-                peer.kind == "daemon" and not unserved_pools(blueprint.graph, peer.pools)
-                for peer in world.peers
-            ):
-                raise _Later
-            raise Refused(f"no daemon serves pool `{lacking[0]}`: start one with --pool {lacking[0]}=N")
+        if unserved_pools(blueprint.graph, world.options.pools) and not isinstance(request, Cancel):
+            require_served(world, blueprint.graph)
+            raise _Later
         self._check(request, Run(record, blueprint).look(world.ledger, world.clock, live=False), old)
         return self._runs.open(seen, replace(record, for_daemon=True, backfill=None))
 

@@ -203,7 +203,7 @@ def declared(
         old or ScheduleRecord(graph.name, graph.name, graph.schedule, now, now, "definition"),
         cron=graph.schedule,
         timezone=graph.timezone,
-        catchup_policy=graph.catchup_policy or ("latest" if graph.catchup is None else "all"),
+        catchup_policy=graph.effective_catchup_policy,
         catchup_max=graph.catchup_max,
         catchup_window=graph.catchup,
         overlap=graph.overlap,
