@@ -152,6 +152,7 @@ FILE = click.Path(readable=False)
 location_option = _store("store")
 client_option = _store("client", callback=_connect)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+always_json_option = click.option("--json", is_flag=True, expose_value=False, help="It is JSON in any case.")
 param_option = click.option(
     "--param",
     "params",

@@ -82,9 +82,8 @@ class Overview:
                 own.append(Trouble(name, "late", late.text, late.due, late.partition))
             if record.refusal is not None:
                 own.append(Trouble(name, "refused", record.refusal))
-            if broken := next(
-                (each for each in schedules[name] if each.disabled_at and each.last_error), None
-            ):
+            broken = next((each for each in schedules[name] if each.disabled_at and each.last_error), None)
+            if broken is not None:
                 own.append(Trouble(name, "disabled", broken.last_error or "", moment(broken.disabled_at)))
             found += own
         return sorted(found, key=lambda each: each.since or moment(connection.clock.now()), reverse=True)

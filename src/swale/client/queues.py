@@ -50,7 +50,8 @@ class Queues:
 
     def list(self) -> list[QueueView]:
         """Every pool, by name."""
-        connection, counts, sizes = self._connection, *self._stored()
+        connection = self._connection
+        counts, sizes = self._stored()
         ledger, now = connection.ledger, connection.clock.now()
         for seen in ledger.indexed_runs(ledger.rows(keys.UNSETTLED)):
             if seen.record is not None and (seen.record.owner or seen.record.state is not RunStatus.QUEUED):

@@ -52,12 +52,12 @@ def _oldest(connection: Connection, graph: str) -> list[str]:
 def weight(connection: Connection, blueprint: Blueprint) -> int:
     """About how many records judging one partition reads."""
     grid = blueprint.grid
-    weight = len(blueprint.graph.nodes) + 2
+    records = len(blueprint.graph.nodes) + 2
     inputs = Inputs(connection.ledger, connection.blueprints)
     for entry in (entry for node in blueprint.graph.nodes for entry in node.inputs):
         producer = inputs.producer(entry.graph)
         if producer is not None and producer.grid.partitioned and grid.partitioned:
             span = grid.span(grid.at(connection.clock.now()), entry.first, entry.last)
             pieces = sum(1 for _ in islice(producer.grid.covering(span), RECORDS))
-            weight += pieces * (len(producer.graph.nodes) + 6)
-    return weight
+            records += pieces * (len(producer.graph.nodes) + 6)
+    return records

@@ -209,10 +209,8 @@ class Execution:
         if progress is not None and task.status is RUNNING:
             progress.spent += time.monotonic() - progress.started
             if isinstance(outcome, NotYet):
-                progress.first_poll, progress.polls = (
-                    progress.first_poll or progress.started,
-                    progress.polls + 1,
-                )
+                progress.first_poll = progress.first_poll or progress.started
+                progress.polls += 1
         if isinstance(outcome, Succeeded):
             self._jobs.outputs[task.id] = outcome
             if task.parent is not None:

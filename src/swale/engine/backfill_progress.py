@@ -100,10 +100,11 @@ class Eligibility:
         params = run_params(replace(run, params=run.params | self._backfill.params), blueprint)
         stale = stale_nodes(blueprint, params, records, partial(self._inputs.changed, run, blueprint))
         whole = run.state is RunStatus.COMPLETE and not run.partial
-        return any(
-            whole
-            if record is None
-            else name in stale or (record.state in (FAILED, CANCELLED) and record.made)
-            for name in self._wanted
-            for record in [records.get(name)]
-        )
+
+        def is_due(name: str) -> bool:
+            record = records.get(name)
+            if record is None:
+                return whole
+            return name in stale or (record.state in (FAILED, CANCELLED) and bool(record.made))
+
+        return any(map(is_due, self._wanted))

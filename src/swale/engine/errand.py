@@ -106,9 +106,8 @@ class Errand(Chore):
     def _moved(self, record: RunRecord) -> RunRecord:
         """The run on the file as it is now."""
         declared = self._blueprint.graph.params
-        params = {
-            name: value for name, value in (record.params | self._order.params).items() if name in declared
-        }
+        given = record.params | self._order.params
+        params = {name: value for name, value in given.items() if name in declared}
         return replace(
             record,
             version=self._order.version,
@@ -137,11 +136,8 @@ class Errand(Chore):
         if not order.announced:
             events.append(RunTakenUp(order.graph, order.partition, len(run.graph.nodes), roots))
         for name, record in run.records().items():
-            if (
-                record.state is tasks[name].status
-                and record.state not in OPEN
-                and order.shown.get(name) != record
-            ):
+            stays_ended = record.state is tasks[name].status and record.state not in OPEN
+            if stays_ended and order.shown.get(name) != record:
                 events.append(NodeEvent(order.graph, order.partition, name, -1, record))
         return events
 
@@ -181,9 +177,8 @@ class Errand(Chore):
     def _check_params(self, record: RunRecord) -> None:
         if not self._order.params:
             return
-        used = self._blueprint.graph.params | run_params(
-            record, self.world.blueprints[record.version.definition]
-        )
+        its_blueprint = self.world.blueprints[record.version.definition]
+        used = self._blueprint.graph.params | run_params(record, its_blueprint)
         for name, value in self._order.params.items():
             if used[name] != value:
                 raise Refused(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from swale.cli.options import (
+    always_json_option,
     attempt_option,
     client_option,
     graph_argument,
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 @click.option("--raw", is_flag=True, help="Do not mask secrets.")
 @member_option
 @attempt_option
-@click.option("--json", is_flag=True, expose_value=False, help="It is JSON in any case.")
+@always_json_option
 @client_option
 def output(
     client: "Client",

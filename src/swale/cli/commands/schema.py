@@ -2,11 +2,12 @@
 
 import click
 
+from swale.cli.options import always_json_option
 from swale.cli.streams import print_json
 
 
 @click.command()
-@click.option("--json", is_flag=True, expose_value=False, help="It is JSON in any case.")
+@always_json_option
 def schema() -> None:
     """Print the JSON Schema of a definition file, for editors."""
     from swale.definition.schema import json_schema
