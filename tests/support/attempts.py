@@ -5,13 +5,13 @@ import itertools
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import Future
 from pathlib import Path
 
 import msgspec
 import uvloop
 
+from support.store_processes import eventually
 from swale.definition.graph import Node
 from swale.definition.place import Place
 from swale.engine.local import LocalExecutor
@@ -24,12 +24,8 @@ PATIENCE = 30
 
 
 def until(condition, what="the condition"):
-    """Wait for `condition()` to give something true, and return that."""
-    deadline = time.monotonic() + PATIENCE
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.005)
-    return value
+    """`eventually`, at the pace of a single attempt."""
+    return eventually(condition, PATIENCE, what=what, pause=0.005)
 
 
 def alive(pid):

@@ -59,12 +59,12 @@ class Child:
         self.process.wait()
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, *, what="the condition", pause=0.02):
     """The first true result of `condition`."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(pause)
     return result
 
 
