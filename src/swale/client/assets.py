@@ -96,9 +96,8 @@ class Assets:
         views = []
         for asset, node in graph.producers.items():
             local = (graph.by_name[name].produces for name in node.upstreams)
-            upstreams = [f"{graph.name}.{name}" for name in local if name] + [
-                entry.key for entry in node.inputs
-            ]
+            upstreams = [f"{graph.name}.{name}" for name in local if name]
+            upstreams += [entry.key for entry in node.inputs]
             tally = Counter(partition.state for partition in found[asset])
             counts = {state: tally[state] for state in STATES}
             checked_by = blueprint.checks.get(asset, [])
@@ -132,8 +131,6 @@ def _judge(
             return AssetPartition(key, "failed", f"its check `{name}` failed: {check.detail}")
     if stale is not None:
         return AssetPartition(key, "stale", stale)
-    return (
-        AssetPartition(key, "built")
-        if record.state is SUCCEEDED
-        else AssetPartition(key, "skipped", record.detail)
-    )
+    if record.state is SKIPPED:
+        return AssetPartition(key, "skipped", record.detail)
+    return AssetPartition(key, "built")

@@ -59,16 +59,13 @@ def _of_graph(connection: Connection, name: str) -> list[str]:
             reasons.append(f"{what} is disabled: {schedule.last_error}")
         else:
             at = schedule.next_trigger_at.timestamp()
-            reasons.append(
-                f"{what} {'was due' if at < connection.clock.now() else 'fires next'} at {utc_text(at)}"
-            )
+            tense = "was due" if at < connection.clock.now() else "fires next"
+            reasons.append(f"{what} {tense} at {utc_text(at)}")
     graph = connection.blueprint(name).graph
     if record.published is not None and graph.schedule is None:
         if inputs := foreign_inputs(graph):
-            reasons.append(
-                f"it starts when {', '.join(f'`{entry.key}`' for entry in inputs)} arrive"
-                + "s" * (len(inputs) == 1)
-            )
+            named = ", ".join(f"`{entry.key}`" for entry in inputs)
+            reasons.append(f"it starts when {named} {'arrives' if len(inputs) == 1 else 'arrive'}")
         elif view.next_firing is None and not view.paused:
             reasons.append(f"it has no schedule, and runs on `swale start {name} <partition>`")
     unsettled = ledger.store.scan(f"{keys.UNSETTLED}{name}/", limit=_LISTED)
@@ -78,11 +75,8 @@ def _of_graph(connection: Connection, name: str) -> list[str]:
     for run in runs:
         inspection = Inspection(connection, run)
         reasons.append(f"{name}/{run.partition}: {_of_run(connection, run, inspection.alive)}")
-        held = (
-            n
-            for n in inspection.nodes()
-            if n.state in ("ready", "waiting") and n.reason.kind not in ("upstream", "next")
-        )
+        unstarted = (node for node in inspection.nodes() if node.state in ("ready", "waiting"))
+        held = (node for node in unstarted if node.reason.kind not in ("upstream", "next"))
         reasons += (f"{name}/{run.partition}: {node.name}: {node.reason.text}" for node in islice(held, 3))
     return reasons
 
@@ -92,7 +86,7 @@ def _of_publication(connection: Connection, name: str) -> list[str]:
     if record.published is None:
         return ["it is not published, so only `swale run` and `swale backfill` run it"]
     reasons = []
-    if not any(engine.kind == "daemon" for engine in connection.ledger.engines()):
+    if not connection.ledger.daemons():
         reasons.append("no daemon is alive on this store: start `swale daemon`")
     if record.refusal is not None:
         reasons.append(f"the published definition is refused: {record.refusal}")
@@ -139,16 +133,14 @@ def _of_run(connection: Connection, run: RunRecord, alive: bool) -> str:
         return f"the run was interrupted: `{again}` resumes it"
     graph = connection.blueprints[run.version.definition].graph
     if not alive:
-        daemons = [engine for engine in connection.ledger.engines() if engine.kind == "daemon"]
+        daemons = connection.ledger.daemons()
         if not daemons:
             return "the run waits for a daemon, and none is alive: start `swale daemon`"
         if unserved := why_unserved(graph, [daemon.pools for daemon in daemons]):
             return unserved
     if not alive or run.state is RunStatus.QUEUED:
-        if (
-            run.serial
-            and len(connection.ledger.store.scan(keys.schedule_runs(run.schedule or ""), limit=2)) > 1
-        ):
+        of_schedule = keys.schedule_runs(run.schedule or "")
+        if run.serial and len(connection.ledger.store.scan(of_schedule, limit=2)) > 1:
             return f"the run is queued behind another of schedule `{run.schedule}`"
         if run.backfill:
             return "the run is queued behind its backfill's --max-parallel"

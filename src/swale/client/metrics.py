@@ -118,9 +118,8 @@ def _of_pools(connection: Connection) -> list[Metric]:
 def _of_store(connection: Connection) -> list[Metric]:
     ledger = connection.ledger
     engines = Counter[str](engine.kind for engine in ledger.engines())
-    requests, backfills = (
-        sum(1 for _ in ledger.rows(prefix)) for prefix in (keys.REQUESTS, keys.UNFINISHED_BACKFILLS)
-    )
+    requests = sum(1 for _ in ledger.rows(keys.REQUESTS))
+    backfills = sum(1 for _ in ledger.rows(keys.UNFINISHED_BACKFILLS))
     return [
         Metric("swale_engines", "Live engines.", ("kind",), {(kind,): engines[kind] for kind in _ENGINES}),
         Metric("swale_requests_pending", "Requests that no engine has applied yet.", (), {(): requests}),

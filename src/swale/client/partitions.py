@@ -195,9 +195,9 @@ def _of_run(
     if run is None:
         return "missing", None
     if run.settled is None:
-        return (
-            ("running", None) if run.for_daemon or run.owner in alive else ("missing", "it was interrupted")
-        )
+        if run.for_daemon or run.owner in alive:
+            return "running", None
+        return "missing", "it was interrupted"
     if run.state is RunStatus.FAILED:
         return "failed", ": ".join(filter(None, run.failure or ()))
     if run.state is RunStatus.CANCELLED:

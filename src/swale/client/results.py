@@ -34,7 +34,7 @@ class LogChunk(View, frozen=True):
     next: int
 
 
-def _task(
+def _task_record(
     connection: Connection, graph: str, partition: str, node: str, member: int | None
 ) -> tuple[RunRecord, NodeRecord | None]:
     run = connection.run(graph, partition)
@@ -66,7 +66,7 @@ def output_json(
     attempt: int | None,
 ) -> bytes:
     """A node's output as JSON; with `attempt`, that of an earlier attempt."""
-    run, record = _task(connection, graph, partition, node, member)
+    run, record = _task_record(connection, graph, partition, node, member)
     task = keys.task(node, -1 if member is None else member)
     if record is not None and attempt is None and record.state is SKIPPED:
         return b"null"
@@ -104,7 +104,7 @@ class Logs:
             latest = ledger.nodes(path) | ledger.by_suffix(keys.members(path), NodeRecord)
             earlier = ledger.by_suffix(keys.histories(path), AttemptRecord)
         else:
-            _, record = _task(connection, graph, partition, node, member)
+            _, record = _task_record(connection, graph, partition, node, member)
             task = keys.task(node, -1 if member is None else member)
             latest = {} if record is None else {task: record}
             earlier = {f"{task}/{attempt.serial}": attempt for attempt in ledger.history(path, task)}
@@ -157,7 +157,7 @@ class Logs:
         run = connection.run(graph, partition)
         if run.settled is not None or not (run.for_daemon or connection.ledger.is_alive(run.owner)):
             return True
-        record = None if node is None else _task(connection, graph, partition, node, member)[1]
+        record = None if node is None else _task_record(connection, graph, partition, node, member)[1]
         return record is not None and record.state not in ("waiting", "running")
 
 

@@ -41,12 +41,8 @@ class Jobs:
     def of_member(self, member: TaskState, shared: Job, item: bytes) -> Job:
         """A member's job, which has the inputs of its node's."""
         job = self._job(member, shared.node)
-        job.inputs, job.overlong, job.upstreams, job.item = (
-            shared.inputs,
-            shared.overlong,
-            shared.upstreams,
-            item,
-        )
+        job.inputs, job.overlong, job.upstreams = shared.inputs, shared.overlong, shared.upstreams
+        job.item = item
         return job
 
     def _job(self, task: TaskState, node: Node) -> Job:

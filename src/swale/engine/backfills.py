@@ -130,6 +130,6 @@ class Backfills(Chore):
 
 def cancelled(name: str, record: BackfillRecord | None, now: float) -> BackfillRecord:
     """A backfill that has no executor, cancelled."""
-    if record is None or record.state not in ("queued", "active", "interrupted"):
+    if record is None or not record.unfinished:
         raise Refused(f"backfill {name} is not under way")
     return replace(record, state="cancelled", owner=None, ended_at=now)

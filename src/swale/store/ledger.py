@@ -173,8 +173,12 @@ class Ledger:
         alive = self.store.alive([engine.id for engine in registered]) if registered else set()
         return [engine for engine in registered if engine.id in alive]
 
+    def daemons(self) -> list[EngineRecord]:
+        """The live engines that are daemons."""
+        return [engine for engine in self.engines() if engine.kind == "daemon"]
+
     def alive(self) -> set[str]:
-        """The ids of those engines."""
+        """The ids of the live engines."""
         return {engine.id for engine in self.engines()}
 
     def is_alive(self, engine: str | None) -> bool:

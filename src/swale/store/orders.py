@@ -154,3 +154,8 @@ class BackfillRecord(Record, frozen=True):
     started_at: float | None = None
     ended_at: float | None = None
     error: str | None = None
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether its pass has neither run to its end nor been cancelled."""
+        return self.state in ("queued", "active", "interrupted")

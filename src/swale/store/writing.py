@@ -98,7 +98,7 @@ def _backfill_entries(backfill: BackfillRecord | None) -> dict[str, bytes]:
     if backfill is None:
         return {}
     entries = {keys.BACKFILLS + backfill.id: encode(backfill)}
-    if backfill.state in ("queued", "active", "interrupted"):
+    if backfill.unfinished:
         entries[keys.UNFINISHED_BACKFILLS + backfill.id] = backfill.id.encode()
     return entries
 
