@@ -272,3 +272,19 @@ def test_an_unpublished_graph_starts_no_more_runs_and_keeps_its_history(lab, req
     with pytest.raises(Refused, match="does not have an adopted definition"):
         requests.start("orders", ["20260916"])
     assert lab.runs("orders") == {DAY: "complete"}
+
+
+def test_a_rerun_is_left_to_a_daemon_with_the_pool_and_refused_without_one(lab, requests):
+    (first,) = lab.engines
+    complete(lab, requests)
+    lab.daemon()
+    lab.kill(first)
+    lab.advance(60)
+    ticket = requests.rerun("orders", DAY, "load")
+    lab.advance(10)
+    answer = requests.answer(ticket.id)
+    assert answer.refused
+    assert answer.text == "no daemon serves pool `warehouse`: start one with --pool warehouse=N"
+    lab.daemon(pools={"warehouse": 1})
+    lab.advance(60)
+    assert lab.answer(requests.rerun("orders", DAY, "load")) == "submitted orders-20260915-load-r1"
