@@ -11,17 +11,25 @@ import uvicorn
 from swale.client.client import Client
 from swale.web.app import create_app
 from swale.web.health import DaemonStanding
+from swale.web.pacing import Paced
 from swale.web.rendering import compile_templates
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
 class Host:
-    """One server. It keeps no access log, since a link that signs in holds the token."""
+    """One server, which holds back while `busy` says that an engine beside it is.
 
-    def __init__(self, client: Client, token: str, daemon: DaemonStanding) -> None:
+    It keeps no access log, since a link that signs in holds the token.
+    """
+
+    def __init__(
+        self, client: Client, token: str, daemon: DaemonStanding, busy: Callable[[], bool] | None = None
+    ) -> None:
+        compile_templates()
+        app = create_app(client, token, daemon)
         config = uvicorn.Config(
-            create_app(client, token, daemon),
+            app if busy is None else Paced(app, busy),
             interface="asgi3",
             lifespan="off",
             ws="none",
@@ -31,7 +39,6 @@ class Host:
             timeout_graceful_shutdown=2,
         )
         self._server = uvicorn.Server(config)
-        compile_templates()
 
     def run(self, listener: socket.socket, ready: Callable[[], None]) -> None:
         """Serve until `stop` or, in the main thread, a signal. `ready` is called once signals are handled."""

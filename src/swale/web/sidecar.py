@@ -1,7 +1,7 @@
 """The server as a daemon's child process.
 
 The child inherits the listening socket. On its standard input come its orders, which keeps the token out
-of the process list, and then the daemon's health, once a beat. When that pipe closes, the child ends.
+of the process list, and then how the daemon is doing, once a beat. When that pipe closes, the child ends.
 """
 
 import logging
@@ -24,7 +24,9 @@ from swale.web.health import Standing
 if TYPE_CHECKING:
     from swale.daemon import Health
 
-_BEAT_SECONDS = 1.0
+_BEAT_SECONDS = 0.5
+_BUSY = 0.03
+"""The share of a core past which the daemon counts as busy. Waiting for long tasks takes far less."""
 _SILENCE_SECONDS = 10.0
 _EXIT_SECONDS = 5.0
 _NICENESS = 10
@@ -36,6 +38,11 @@ class _Orders(msgspec.Struct, frozen=True):
     listener: int
     store: str
     token: str
+
+
+class _Beat(msgspec.Struct, frozen=True):
+    standing: Standing
+    busy: bool = False
 
 
 class Sidecar:
@@ -75,8 +82,11 @@ class Sidecar:
         return child
 
     def _tend(self) -> None:
+        used = time.process_time()
         while True:
-            _tell(self._child, self._health())
+            health, before, used = self._health(), used, time.process_time()
+            standing = Standing(health.healthy, health.standby, health.problem)
+            _tell(self._child, _Beat(standing, used - before > _BUSY * _BEAT_SECONDS))
             if self._stopped.wait(_BEAT_SECONDS):
                 return
             if self._child.poll() is not None:
@@ -107,18 +117,21 @@ class _Heard:
     """What the daemon last said."""
 
     def __init__(self) -> None:
-        self._last = Standing(), time.monotonic()
+        self._last = _Beat(Standing()), time.monotonic()
 
-    def __call__(self) -> Standing:
+    def standing(self) -> Standing:
         said, at = self._last
         if time.monotonic() - at > _SILENCE_SECONDS:
             return Standing(False, problem="the daemon's process does not respond")
-        return said
+        return said.standing
+
+    def busy(self) -> bool:
+        return self.standing().healthy and self._last[0].busy
 
     def follow(self, lines: Iterator[bytes], then: Callable[[], None]) -> None:
         try:
             for line in lines:
-                self._last = msgspec.json.decode(line, type=Standing), time.monotonic()
+                self._last = msgspec.json.decode(line, type=_Beat), time.monotonic()
         finally:
             then()
 
@@ -133,7 +146,7 @@ def _main() -> None:
     if first := lines.readline():
         orders = msgspec.json.decode(first, type=_Orders)
         with Client(orders.store) as client, socket.socket(fileno=orders.listener) as listener:
-            host = Host(client, orders.token, heard)
+            host = Host(client, orders.token, heard.standing, heard.busy)
             host.run(
                 listener, threading.Thread(target=heard.follow, args=(lines, host.stop), daemon=True).start
             )
