@@ -30,6 +30,7 @@ DEFAULT = (
     "postgres",
     "bucket",
     "width",
+    "web",
 )
 ON_REQUEST = ("soak", "year")
 _HOME = Path(__file__).parent
