@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.lab import asset, define, ok
+from support.lab import asset, broken, define, ok, task
 
 
 @pytest.mark.parametrize("keys", [{}, {"each": "{{ upstream.a }}"}], ids=["plain", "mapped"])
@@ -36,3 +36,34 @@ def test_a_rerun_of_a_node_that_a_later_publish_has_removed_is_refused_and_moves
     lab.client.graphs.publish(define("g", asset("slow")))
     assert lab.answer(ticket) == "refused, the published definition of `g` does not have a node `b`"
     assert lab.detail("g").definition == graph.hash
+
+
+def test_a_rerun_of_a_node_that_the_move_would_put_outside_the_selection_is_refused(lab):
+    lab.seconds["slow"] = 60
+    lab.client.graphs.publish(define("g", asset("a"), asset("b"), asset("slow")))
+    lab.daemon()
+    lab.begin(define("g", asset("a"), asset("b", "a"), asset("slow")), select=("+b", "slow"))
+    lab.advance(5)
+    assert "outside the run's --select" in lab.answer(
+        lab.client.requests.rerun("g", "none", "a", current=True)
+    )
+
+
+def test_a_consumer_starts_when_a_move_removes_the_failed_check_of_its_input(lab):
+    lab.outcomes["test"] = broken()
+    lab.client.graphs.publish(define("down", asset("report", "up.raw"), partition="daily"))
+    lab.daemon()
+    lab.run(define("up", asset("raw"), task("test", checks="raw"), partition="daily"), "20260915")
+    lab.run(define("up", asset("raw"), partition="daily"), "20260915")
+    lab.advance(5)
+    assert lab.runs("down") == {"20260915": "complete"}
+
+
+def test_the_failure_of_a_resumed_run_is_told_as_its_own_definition_says(lab):
+    lab.outcomes["a"] = broken()
+    engine = lab.begin(define("g", asset("a"), notify=["json://chat/"]))
+    lab.advance(0)
+    lab.kill(engine)
+    lab.run(define("g", asset("a")))
+    lab.daemon()
+    assert [message.title for _, message in lab.alerts] == ["g/none failed"]

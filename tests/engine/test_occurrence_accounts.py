@@ -41,3 +41,12 @@ def test_a_firing_that_waits_for_a_run_under_select_does_not_keep_a_user_from_ca
     lab.begin(graph, "20260916T00", select=("a",))
     lab.advance(10)
     assert lab.answer(lab.client.requests.cancel("g", "20260916T00")) == "cancelled"
+
+
+def test_an_occurrence_from_before_the_schedule_was_made_counts_once_however_often_the_clock_goes_back(lab):
+    lab.client.graphs.publish(hourly())
+    lab.daemon()
+    for time in "16T01:00:30", *["15T23:30:00", "16T00:00:30"] * 2:
+        lab.clock.set(at(f"2026-09-{time}"))
+        lab.advance(90)
+    assert (len(lab.runs("g")), lab.client.schedules.misses("g", found=True)) == (2, [])

@@ -6,6 +6,8 @@ from support.lab import asset, broken, define, flaky
 from swale import BackfillOptions
 from swale.engine.journal import Revoked
 from swale.errors import StoreError
+from swale.store import keys
+from swale.store.interface import Batch
 
 
 def test_a_request_that_another_engine_answers_between_two_reads_is_not_applied_again(lab, monkeypatch):
@@ -102,3 +104,34 @@ def test_a_late_takeover_does_not_free_a_run_that_has_found_a_new_owner(lab, mon
     asleep.commit(first)
     late.commit(takeover)
     assert lab.client.connection.run("g", "none").owner == owner.world.engine
+
+
+def test_a_node_does_not_wait_for_ever_on_a_write_whose_claim_was_lost(lab):
+    lab.run(producer := define("up", asset("raw"), partition="daily"), "20260915")
+    lab.client.graphs.publish(define("down", asset("report", "up.raw"), partition="daily"))
+    daemon = lab.daemon()
+    lab.client.requests.start("down", ["20260915"])
+    lab.turn(daemon)
+    ticket = lab.client.requests.rerun("up", "20260915", "raw")
+    turn = daemon.plan()
+    lab.store.commit(Batch(writes={keys.REQUESTS + ticket.id: None}))
+    daemon.commit(turn)
+    daemon.act(turn)
+    lab.advance(5)
+    assert (lab.runs(producer.name), lab.runs("down")) == ({"20260915": "complete"},) * 2
+
+
+def test_a_letter_that_a_command_posted_behind_another_goes_while_that_command_runs(lab):
+    notify = ["json://chat/"]
+    lab.client.graphs.publish(graph := define("g", asset("a"), notify=notify, partition="daily"))
+    lab.outcomes["a"], lab.set_aside = [broken()], []
+    lab.daemon(retention=None)
+    lab.client.requests.start("g", ["20240101"])
+    lab.advance(5)
+    (sending,), lab.set_aside = lab.set_aside, None
+    backfill = lab.begin_backfill(lab.client.backfills.plan(graph, "2024-01-01", "2024-12-31"))
+    lab.advance(5)
+    sending()
+    lab.advance(20)
+    assert not backfill.done
+    assert [message.title for _, message in lab.alerts] == ["g/20240101 failed", "g has recovered"]

@@ -128,3 +128,15 @@ def test_a_detached_backfill_finishes_what_it_had_taken_up_when_its_daemon_is_re
     lab.advance(10)
     assert lab.runs("g") == dict.fromkeys(days, "complete")
     assert lab.client.backfills.get(name).backfill.state == "complete"
+
+
+def test_rerun_all_holds_for_a_node_that_was_waiting_although_its_engine_dies(lab):
+    lab.outcomes["a"] = ok(version="same")
+    lab.run(chain())
+    for mode in "stale", "all":
+        engine = lab.begin(chain("edited"), rerun=mode)
+        lab.advance(0.5)
+        lab.kill(engine)
+    lab.take_started()
+    lab.run(chain("edited"))
+    assert lab.take_started() == ["a", "b"]

@@ -195,11 +195,14 @@ class History:
         raise AssertionError("the engines never come to rest")
 
     def _stay_idle(self):
-        before, end = [process.turns for process in self.processes], self.clock.monotonic() + 1
-        while (
-            wait := min(process.engine.idle_for() for process in self.processes)
-        ) < end - self.clock.monotonic():
+        """Retention may have work in any one second, but not in three in a row."""
+        assert any(self._is_idle_for_a_second() for _ in range(3)), "an engine polls too eagerly"
+
+    def _is_idle_for_a_second(self):
+        before, end = {process: process.turns for process in self.processes}, self.clock.monotonic() + 1
+        while (wait := min(each.engine.idle_for() for each in self.processes)) < end - self.clock.monotonic():
             self._pass(wait + 1e-6)
             self._work()
-            for process, turns in zip(self.processes, before, strict=False):
-                assert process.turns - turns <= MOST_TURNS_AT_REST, f"engine {process.id} polls too eagerly"
+            if any(process.turns - turns > MOST_TURNS_AT_REST for process, turns in before.items()):
+                return False
+        return True

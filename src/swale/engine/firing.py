@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
 from swale.engine import schedules
 from swale.engine.blueprints import Blueprint
 from swale.engine.turn import Change
@@ -93,7 +95,9 @@ class FiringChore(Chore):
                     continue
                 found, change = True, Change({key: raw})
                 grid = world.blueprints[(graph.adopted or graph.latest).definition].grid
-                put_schedule(change, schedule, schedules.rewound(change, world.ledger, schedule, grid, now))
+                back = schedules.rewound(change, world.ledger, schedule, grid, now)
+                # It fires from now on, so a later step back must take it to have existed since.
+                put_schedule(change, schedule, replace(back, created_at=min(back.created_at, now)))
                 message = (
                     "the clock has stepped back from %s: schedule %s resumes from now, and repeats no firing"
                 )

@@ -135,10 +135,10 @@ class Inputs:
             found = iter(self._ledger.see_many(wanted, NodeRecord))
             for partition, path, seen, names in zip(chunk, paths, runs, makers, strict=True):
                 records = dict(zip(names, found, strict=False))
-                read = {key: raw for node in records.values() for key, raw in node.checks.items()}
                 pending = self._pending(path)
-                if any(key in pending for key in read):
-                    yield Piece(partition, "is being made", watch=seen.checks | read)
+                if any(key in pending for node in records.values() for key in node.checks):
+                    # Nothing is watched, since the write may be lost with its claim.
+                    yield Piece(partition, "is being made")
                 else:
                     yield self._piece(entry, partition, seen, records)
 

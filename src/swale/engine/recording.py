@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from swale.definition.graph import Node
 from swale.engine.events import NodeEvent
 from swale.engine.run import Run
 from swale.engine.turn import Change
@@ -63,11 +64,14 @@ class Recorder:
         change.writes[keys.task_record(run.path, name, task.index)] = encode(record)
         change.events.append(NodeEvent(run.record.graph, run.record.partition, name, task.index, record))
         if (state is SUCCEEDED or state is SKIPPED) and task.parent is None:
-            node = run.graph.by_name[name]
-            if asset := node.produces or node.checks:
-                for tell in self.on_asset:
-                    tell(run, asset)
+            self.announce(run, run.graph.by_name[name])
         return record
+
+    def announce(self, run: Run, node: Node) -> None:
+        """The asset that the node makes or checks may be there now."""
+        if asset := node.produces or node.checks:
+            for tell in self.on_asset:
+                tell(run, asset)
 
     def sync(self, run: Run, task: TaskState) -> None:
         """Record what befell a task as a consequence of something else."""
@@ -78,7 +82,13 @@ class Recorder:
             return
         if old is None and (task.status in UNSTARTED or task.skip_cause == "unselected"):
             return
-        if old and (old.state, old.attempts, old.skip_cause) == (task.status, task.attempts, task.skip_cause):
+        if task in run.amended:
+            run.amended.remove(task)
+        elif old and (old.state, old.attempts, old.skip_cause) == (
+            task.status,
+            task.attempts,
+            task.skip_cause,
+        ):
             return
         run.expansions.pop(task.id, None)
         last = old and old.last

@@ -5,12 +5,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from swale.definition.graph import Node
+from swale.engine.blueprints import Blueprint
 from swale.engine.claims import require_served, unserved_pools
 from swale.engine.new_runs import new_run, queue_run
 from swale.engine.reruns import check_node_rerun, failed_nodes, next_instance, rerun, rerun_early
 from swale.engine.run import Run
 from swale.engine.runs import Runs
+from swale.engine.selection import selected
 from swale.engine.turn import Change
 from swale.engine.world import Chore, World, log
 from swale.errors import Refused, UserError
@@ -169,7 +170,7 @@ class Requests(Chore):
             record = self._wanted(request, run.record)
             self._check(request, run)
             if record.version != run.record.version:
-                _check_movable(run, request, world.blueprints[record.version.definition].graph.by_name)
+                _check_movable(run, request, world.blueprints[record.version.definition])
                 runs.revise(run, record)
         else:
             seen = world.ledger.run(path)
@@ -242,10 +243,14 @@ class Requests(Chore):
         )
 
 
-def _check_movable(run: Run, request: RunRequest, nodes: dict[str, Node]) -> None:
+def _check_movable(run: Run, request: RunRequest, to: Blueprint) -> None:
     """An attempt in flight belongs to its node as it is defined now."""
-    if isinstance(request, Rerun) and request.node is not None and request.node not in nodes:
-        raise Refused(f"the published definition of `{request.graph}` does not have a node `{request.node}`")
+    nodes, select = to.graph.by_name, run.record.select
+    if isinstance(request, Rerun) and (wanted := request.node) is not None:
+        if wanted not in nodes:
+            raise Refused(f"the published definition of `{request.graph}` does not have a node `{wanted}`")
+        if select and wanted not in selected(to.tasks, select):
+            raise Refused(f"in the published definition, node `{wanted}` is outside the run's --select")
     for name, node in run.graph.by_name.items():
         task = run.state.tasks[name]
         if task.status is RUNNING and (task.stopping or nodes.get(name) != node):

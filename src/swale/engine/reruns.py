@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from msgspec.structs import replace
-
 from swale.engine.inputs import Inputs
 from swale.engine.recording import instance_id, next_rerun
 from swale.engine.run import Run
@@ -21,14 +19,15 @@ def rerun(run: Run, mode: str, inputs: Inputs) -> list[str]:
         names = list(run.graph.by_name)
         for name, record in run.records().items():
             if (record.members is not None or record.recheck) and not tasks[name].excluded:
-                tasks[name].data = replace(record, members_from=record.rerun + 1, recheck=False)
+                run.amend(tasks[name], members_from=record.rerun + 1, recheck=False)
     elif mode == "stale":
         outside = partial(inputs.changed, run.record, run.blueprint)
         for name in stale_nodes(run.blueprint, run.params, run.records(), outside):
             task = tasks[name]
             names.append(name)
             if task.status is SUCCEEDED and not task.excluded:
-                task.data, task.gated = replace(task.data, recheck=True), True
+                task.gated = True
+                run.amend(task, recheck=True)
     run.scheduler.reopen(names, run.state)
     return names
 

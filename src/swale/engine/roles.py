@@ -1,6 +1,7 @@
 """Which chores an engine has: those of a daemon, or those of a command with one thing to do."""
 
 from collections.abc import Container
+from functools import partial
 from typing import TYPE_CHECKING
 
 from swale.definition.graph import Graph
@@ -9,8 +10,10 @@ from swale.engine.core import Chores
 from swale.engine.errand import Errand, RunOrder
 from swale.engine.introductions import Introduction
 from swale.engine.requests import Requests
+from swale.engine.run import Run
 from swale.engine.runs import Runs
 from swale.engine.takeover import Takeover
+from swale.engine.turn import Change
 from swale.engine.world import Chore, World
 
 if TYPE_CHECKING:
@@ -104,6 +107,7 @@ def _retention(world: World) -> list[Chore]:
 
 def _own_alerts(world: World, runs: Runs, graph: Graph, backfills: "Backfills | None" = None) -> list[Chore]:
     if not graph.notify:
+        runs.on_settle.append(partial(_leave_alert_to_daemon, world))
         return []
     from swale.engine.alerts.judging import Alerts
 
@@ -111,3 +115,11 @@ def _own_alerts(world: World, runs: Runs, graph: Graph, backfills: "Backfills | 
     if backfills is not None:
         backfills.on_end.append(alerts.causes.backfill_ended)
     return [alerts, alerts.outbox]
+
+
+def _leave_alert_to_daemon(world: World, run: Run, change: Change) -> None:
+    """A run that is resumed keeps its definition, and that may have a `notify` which the file has not."""
+    if run.graph.notify:
+        from swale.engine.alerts.causes import Causes
+
+        Causes(world, lambda change: None).settled(run, change)

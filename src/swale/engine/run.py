@@ -69,6 +69,8 @@ class Run:
         """For each node that has passed its gate, its inputs from other runs."""
         self.arrived_at: dict[str, float] = {}
         """When those were read, on the monotonic clock."""
+        self.amended: set[TaskState] = set()
+        """Tasks whose records have a change that their status does not show, until it is written."""
         self.limits: list[tuple[str, int]] = []
         """The limits that it has declared, with their sizes."""
         self.place_needed: Demand = ()
@@ -159,6 +161,12 @@ class Run:
         """The record of each node that has one."""
         tasks = self.state.tasks
         return {name: tasks[name].data for name in self.graph.by_name if tasks[name].data is not None}
+
+    def amend(self, task: TaskState, **changes: Any) -> None:
+        """Change a task's record. It is written when the run is next tended."""
+        task.data = msgspec.structs.replace(task.data, **changes)
+        self.amended.add(task)
+        self.state.derived.append(task)
 
     def attempt_name(self, task: TaskState) -> str:
         """The name of the task's latest attempt."""

@@ -16,6 +16,7 @@ from swale.engine.places import Places, run_limits
 from swale.engine.recording import Recorder, interrupted
 from swale.engine.run import Run
 from swale.engine.shares import Shares
+from swale.engine.staleness import version
 from swale.engine.steps import is_gathered
 from swale.engine.tasks import capacities
 from swale.engine.turn import Change
@@ -234,6 +235,11 @@ class Runs:
             self.recorder.remove(
                 run, name, records[name], self._mapped.member_records(run, name, records[name])
             )
+        for name, node in was.items():
+            # An asset arrives when the check that held it back is gone.
+            dropped = node.checks is not None and (name not in nodes or nodes[name].checks != node.checks)
+            if dropped and version(records.get(name)) is None:
+                self.recorder.announce(run, node)
         rewired = [
             name
             for name in records.keys() & nodes.keys() & was.keys()

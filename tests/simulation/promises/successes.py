@@ -68,7 +68,9 @@ class Successes:
             return False
         ended = ["failed", "cancelled"] + ["succeeded", "skipped"] * (node.trigger_rule == "all_done")
         seen = [(before.get(other), self._records.task(path, other)) for other in before[name].saw_blocked]
-        return any(record and record.state in ended for pair in seen for record in pair)
+        # An upstream may end and be reopened in one commit.
+        has_ended = any(old and old.state == "running" and old != new for old, new in seen)
+        return has_ended or any(record and record.state in ended for pair in seen for record in pair)
 
 
 def _early(run, graph, nodes):

@@ -41,6 +41,8 @@ class Outbox(Chore):
         super().__init__(world)
         self._graph = graph
         self._posted: set[str] = set()
+        self._watched: set[str] = set()
+        """Lanes that may hold a letter of its own behind another's. No one else would send that."""
         self._sending: set[str] = set()
         self._results: deque[tuple[str, Letter, str | None]] = deque()
         self._rounds: list[object] = []
@@ -78,6 +80,7 @@ class Outbox(Chore):
     def _stay(self, lane: str) -> None:
         if self._graph is not None:
             self._posted.add(lane)
+            self._watched.add(lane)
             self.busy = True
         self.wake()
 
@@ -89,7 +92,8 @@ class Outbox(Chore):
             if lane not in self._sending:
                 with world.tolerating_damage():
                     letter = decode(key, raw, Letter)
-                    if self._may_send(letter):
+                    served = self._graph is None or lane in self._posted or letter.owner == world.engine
+                    if served and self._may_send(letter):
                         ready.add(lane)
                         yield key, raw, letter
         self._posted &= self._sending | ready
@@ -97,7 +101,7 @@ class Outbox(Chore):
     def _heads(self) -> Iterator[tuple[str, bytes]]:
         store = self.world.store
         if self._graph is not None:
-            for lane in sorted(self._posted):
+            for lane in sorted(self._watched):
                 yield from store.scan(lane, limit=1)
             return
         start = keys.OUTBOX
