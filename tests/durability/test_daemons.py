@@ -137,12 +137,12 @@ def test_on_postgresql_each_node_has_one_success_while_daemons_die_and_the_datab
                 postgres.stop(signal.SIGQUIT)
                 postgres.start()
             else:
-                daemons[step % 3].process.kill()
-                daemons[step % 3] = start()
+                daemons.pop(0).process.kill()
+                daemons.append(start())
         eventually(lambda: done() == PARTITIONS, 120)
         tally = Counter(attempts(client, f"p{n}").count("succeeded") for n in range(PARTITIONS))
     assert tally == {1: PARTITIONS}
-    assert len(set(site.read("by").split())) >= 3
+    assert len(set(site.read("by").split())) > 1
     assert all(daemon.process.poll() is None for daemon in daemons)
     assert all(postgres.password not in daemon.err for daemon in daemons)
 

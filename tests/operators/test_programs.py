@@ -22,6 +22,12 @@ def python(bench, code, **fields):
     return bench.job("subprocess", {"argv": [sys.executable, "-I", "-S", "-c", code]}, **fields)
 
 
+@pytest.fixture(autouse=True)
+def _no_inherited_variables(_own_default_store, monkeypatch):
+    for name in [name for name in os.environ if name.startswith("SWALE_")]:
+        monkeypatch.delenv(name)
+
+
 def variables(bench, job):
     lines = value(bench.run(job)).splitlines()
     return dict(line.split("=", 1) for line in lines)
@@ -44,8 +50,7 @@ def test_a_subprocess_reads_its_identity_params_and_inputs_on_stdin(bench):
     ]
 
 
-def test_a_shell_has_its_identity_and_inputs_in_variables(bench, monkeypatch):
-    monkeypatch.delenv("SWALE_STORE")
+def test_a_shell_has_its_identity_and_inputs_in_variables(bench):
     job = bench.shell(
         "env | grep -E '^(SWALE_|EXTRA)'",
         {"env": {"EXTRA": "x-{{ upstream.up.rows }}", "SWALE_NODE": "overridden"}},
