@@ -67,3 +67,20 @@ def test_the_failure_of_a_resumed_run_is_told_as_its_own_definition_says(lab):
     lab.run(define("g", asset("a")))
     lab.daemon()
     assert [message.title for _, message in lab.alerts] == ["g/none failed"]
+
+
+def test_a_run_keeps_its_place_while_it_moves(lab):
+    lab.seconds["slow"] = 60
+    lab.client.graphs.publish(define("g", asset("slow"), max_active_runs=1))
+    engine = lab.daemon()
+    lab.outcomes["slow"] = [broken()]
+    lab.client.requests.start("g", ["older"])
+    lab.advance(65)
+    lab.client.requests.start("g", ["newer"])
+    lab.advance(5)
+    lab.client.requests.rerun("g", "older")
+    lab.client.graphs.publish(define("g", asset("slow"), asset("more", "slow"), max_active_runs=1))
+    lab.advance(5)
+    lab.client.requests.rerun("g", "newer", current=True)
+    lab.advance(5)
+    assert (engine.running, lab.runs("g")) == (1, {"older": "queued", "newer": "active"})

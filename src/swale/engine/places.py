@@ -51,6 +51,11 @@ class Places:
         self._shares.touch(run.place_needed)
         return True
 
+    def give_back(self, run: Run) -> None:
+        """Return the place that a run has just left, before any other could take it."""
+        self._world.resources.acquire(run.path, run.place_needed)
+        self._world.queue.resume(run.state)
+
     def is_queued(self, run: Run) -> bool:
         """Whether it has work and no place."""
         return run.path in self._queued

@@ -96,9 +96,12 @@ class Runs:
             name: {member.index: member.data for member in run.state.tasks[name].members or () if member.data}
             for name in run.expansions
         }
+        placed = run.state.parked is None
         self._unload(run)
         run.define(record, self._world.blueprints[record.version.definition])
         self._load(run, records, before, members)
+        if placed:
+            self.places.give_back(run)
 
     def touch(self, run: Run) -> None:
         """Something has happened in the run."""

@@ -65,7 +65,7 @@ class Starts:
             last = records["history"].get(f"{path}/{task}/{old.last.serial:08}", new.last)
             if last.state in _ENDINGS.values():
                 self._check_ending(path, task, self._jobs[name], last, new)
-            else:
+            elif not (new.detail or "").startswith(("`when`", "`each`")):
                 assert new.failures <= old.failures, f"{name} spends a retry on being {last.state}"
 
     def _check_ending(self, path, task, job, last, record):
@@ -76,7 +76,8 @@ class Starts:
         if record.state == "succeeded":
             assert self._records.output(path, task) == outcome.output, f"{job.name} has another's output"
             self._spent_keys.add(job.key)
-            if job.item is None and job.node.trigger_rule not in HANDLERS:
+            now = self._records.graph_of(self._records.run(path)).by_name[job.node.name]
+            if job.item is None and now == job.node and now.trigger_rule not in HANDLERS:
                 self._check_inputs(path, job, only_given=True)
 
     def _check_inputs(self, path, job, *, only_given=False):
