@@ -65,9 +65,14 @@ def _locked(path: str, probe: int) -> bool:
 
 def remove(directory: str) -> None:
     """Remove an engine's directory, with its slots and its attempts' temporary files."""
-    import shutil
-
-    shutil.rmtree(directory, ignore_errors=True)
+    # Every run ends with this, and importing `shutil` would take longer than its commits.
+    for folder, _, files in os.walk(directory, topdown=False):
+        try:
+            for name in files:
+                os.unlink(os.path.join(folder, name))
+            os.rmdir(folder)
+        except OSError:
+            continue
 
 
 def processes() -> list[int]:
