@@ -50,3 +50,14 @@ def test_an_occurrence_from_before_the_schedule_was_made_counts_once_however_oft
         lab.clock.set(at(f"2026-09-{time}"))
         lab.advance(90)
     assert (len(lab.runs("g")), lab.client.schedules.misses("g", found=True)) == (2, [])
+
+
+def test_an_occurrence_that_a_new_cron_expression_brought_while_the_clock_was_behind_counts_once(lab):
+    lab.client.graphs.publish(define("g", asset("a"), partition="hourly", schedule="0 5 * * *"))
+    lab.daemon()
+    lab.clock.set(at("2026-09-15T23:30:00"))
+    lab.client.graphs.publish(hourly())
+    for time in ["15T23:30:00", "16T00:00:30"] * 2:
+        lab.clock.set(at(f"2026-09-{time}"))
+        lab.advance(90)
+    assert (len(lab.runs("g")), lab.client.schedules.misses("g", found=True)) == (1, [])

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from msgspec.structs import replace
-
 from swale.engine import schedules
 from swale.engine.blueprints import Blueprint
 from swale.engine.turn import Change
@@ -95,9 +93,7 @@ class FiringChore(Chore):
                     continue
                 found, change = True, Change({key: raw})
                 grid = world.blueprints[(graph.adopted or graph.latest).definition].grid
-                back = schedules.rewound(change, world.ledger, schedule, grid, now)
-                # It fires from now on, so a later step back must take it to have existed since.
-                put_schedule(change, schedule, replace(back, created_at=min(back.created_at, now)))
+                put_schedule(change, schedule, schedules.rewound(change, world.ledger, schedule, grid, now))
                 message = (
                     "the clock has stepped back from %s: schedule %s resumes from now, and repeats no firing"
                 )

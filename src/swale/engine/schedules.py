@@ -111,6 +111,10 @@ def fire(
         last_triggered_at=now if fired else schedule.last_triggered_at,
         fired_ahead=tuple(span for span in schedule.fired_ahead if firing.next and span[1] >= firing.next),
     )
+    reach = (schedule.next_trigger_at or now) + (schedule.catchup_window or 0)
+    if reach <= schedule.created_at:
+        # The clock was ahead when it was made. `rewound` takes nothing from before that to have fired.
+        after = replace(after, created_at=reach - 1)
     if firing.next is None:
         after = disabled(after, now, "its cron expression has no further occurrence")
     put_schedule(batch, schedule, after)
