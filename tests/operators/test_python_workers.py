@@ -341,6 +341,24 @@ def test_multiprocessing_works_with_the_functions_of_the_definition(project, wor
     assert workers.text(job) == "squaring 3\n"
 
 
+def test_a_fork_that_is_terminated_at_once_ends(project, workers):
+    graph = project.define("""
+        import signal, time
+
+        def end_of_a_fork():
+            if not (child := os.fork()):
+                time.sleep(2)
+                os._exit(0)
+            os.kill(child, signal.SIGTERM)
+            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+        @dag.task
+        def f():
+            return all(end_of_a_fork() == -signal.SIGTERM for _ in range(20))
+    """)
+    assert value(workers.run(workers.of(graph, "f"))) is True
+
+
 def test_a_fork_that_returns_from_the_function_does_not_answer_for_it(project, workers):
     graph = define(project, "if not os.fork(): return 'child'; os.wait(); return 'parent'")
     assert [value(workers.run(workers.of(graph, "f"))) for _ in range(2)] == ["parent", "parent"]

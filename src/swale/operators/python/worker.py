@@ -54,8 +54,7 @@ class _Worker:
         self._busy = self._stopping = False
         self._invocation: Invocation | None = None
         signal.signal(signal.SIGTERM, self._terminated)
-        # `multiprocessing` ends its own processes with that signal.
-        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+        _leave_forks_terminable()
         self._functions = Functions(folder)
 
     def serve(self, commands: io.BufferedReader, replies: io.BufferedWriter) -> None:
@@ -180,6 +179,23 @@ def _prepare_output() -> None:
     logging.lastResort = logging.StreamHandler()
     logging.lastResort.setFormatter(logging.Formatter("%(levelname)s %(name)s: %(message)s"))
     logging.root.setLevel(logging.INFO)
+
+
+def _leave_forks_terminable() -> None:
+    """Let SIGTERM end a forked process, as `multiprocessing` expects.
+
+    The signal is held back across the fork, since Python forgets one that a new process caught before it ran.
+    """
+
+    def release() -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+    os.register_at_fork(
+        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM}),
+        after_in_parent=release,
+        after_in_child=release,
+    )
 
 
 def _adopt_orphans() -> bool:
