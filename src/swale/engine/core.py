@@ -22,7 +22,7 @@ from swale.store.records import EngineRecord
 Chores = Callable[[World, Runs], Sequence[Chore]]
 
 _OUTCOMES_PER_TURN = 1000
-_QUICK = 0.01
+_QUICK = 0.0015
 _LINGER = 0.0005
 _DUE: Callable[[Chore], float] = attrgetter("due")
 _STOPPED = Stopped("its engine was stopped")
