@@ -9,7 +9,6 @@ from typing import Any
 
 import swale
 from benchmarks.width.scene import Scene, Step
-from swale.engine.blueprints import Blueprint
 from swale.flow import Status
 
 
@@ -78,9 +77,7 @@ def _read_graphs(call: _Caller, scene: Scene) -> None:
         call(name)
     for name in "graphs.get", "overview.card", "partitions.grid", "partitions.calendar":
         call(name, store.graph)
-    blueprint = Blueprint(call("graphs.definition", store.graph))
-    call("assets.window", blueprint, None, None, 1000)
-    call("assets.weight", blueprint)
+    call("graphs.definition", store.graph)
     call("queues.dead", "default")
     call("assets.list")
     call("assets.list consumer", store.consumer)
