@@ -366,3 +366,12 @@ def test_a_run_says_when_it_is_queued_behind_others(lab):
     lab.run(graph, "second")
     (notice,) = (event for event in lab.events if isinstance(event, Notice))
     assert notice.text.startswith("g/second: it is queued")
+
+
+@pytest.mark.parametrize(("own", "state"), [({}, "blocked"), ({"on_failure": "continue"}, "succeeded")])
+def test_only_a_checks_own_continue_lets_its_asset_be_consumed(lab, own, state):
+    lab.outcomes["test"] = broken()
+    graph = define(
+        "g", asset("a"), {"name": "test", "checks": "a", **own}, asset("b", "a"), on_failure="continue"
+    )
+    assert lab.run(graph)["b"] == state

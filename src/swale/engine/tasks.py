@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from swale.definition.graph import Graph, Node
-from swale.flow import Calendar, ResourceRequest, RetryPolicy, Task, TaskGraph, Window
+from swale.flow import Calendar, OnFailure, ResourceRequest, RetryPolicy, Task, TaskGraph, Window
 
 
 def task_graph(graph: Graph) -> TaskGraph:
@@ -14,6 +14,12 @@ def task_graph(graph: Graph) -> TaskGraph:
 def capacities(graph: Graph) -> dict[str, int]:
     """The graph's resources, under the names that its tasks ask for them by. No pool has such a name."""
     return {f"{graph.name}.{name}": capacity for name, capacity in graph.resources.items()}
+
+
+def _inherited_policy(graph: Graph, node: Node) -> OnFailure:
+    """The graph's `on_failure`, except that only a check's own `continue` lets what it failed be consumed."""
+    lenient = node.checks is not None and graph.on_failure is OnFailure.CONTINUE
+    return OnFailure.SKIP_DEPENDENTS if lenient else graph.on_failure
 
 
 def _task(graph: Graph, node: Node) -> Task:
@@ -32,7 +38,7 @@ def _task(graph: Graph, node: Node) -> Task:
         calendar,
         None,
         node.trigger_rule,
-        node.on_failure or graph.on_failure,
+        node.on_failure or _inherited_policy(graph, node),
         node.pool,
         node.guards,
         node.when is not None or node.each is not None or bool(node.inputs),

@@ -99,7 +99,10 @@ class Starts:
         if node.trigger_rule in HANDLERS or run.select:
             return
         for other in graph.nodes:
-            state, policy = records.state(path, other.name), other.on_failure or graph.on_failure
+            inherited = (
+                "skip_dependents" if other.checks and graph.on_failure == "continue" else graph.on_failure
+            )
+            state, policy = records.state(path, other.name), other.on_failure or inherited
             if state == "failed":
                 assert policy not in ("stop", "fail_fast"), f"{path}/{node.name} starts in a halted run"
             if other.name in node.upstreams + node.guards:
