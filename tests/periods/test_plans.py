@@ -186,6 +186,7 @@ def check_plan(plan):
     grid = Grid("none" if plan.clipped else plan.partition, plan.timezone)
     for i, part in enumerate(parts):
         assert (plan.slice(i), plan.index(part.key)) == (part, i)
+        assert {plan.index(part.key, guess) for guess in (i - 1, i, i + 1)} == {i}
         interval = grid.interval(grid.key(check_key_syntax(part.key)))
         assert (interval.start, interval.end) == (part.start, part.end)
     restored = msgspec.json.decode(msgspec.json.encode(plan), type=Plan)

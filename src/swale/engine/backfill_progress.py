@@ -35,8 +35,10 @@ def existing_runs(ledger: Ledger, backfill: BackfillRecord, *, reverse: bool = F
             yield key[len(prefix) :], decode(key, raw, RunRecord)
 
     both = under(keys.runs(backfill.graph)), under(keys.expired_runs(backfill.graph))
+    following = -1
     for _, run in heapq.merge(*both, key=lambda pair: pair[0], reverse=reverse):
-        if plan.index(run.partition) is not None:
+        if (position := plan.index(run.partition, following)) is not None:
+            following = position + (-1 if reverse else 1)
             yield run
 
 

@@ -66,10 +66,15 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
             raise UserError(f"the offset is {offset}, and cannot be negative")
         return map(self._slice, self._numbers[:: -1 if reverse else 1][offset:])
 
-    def index(self, key: str) -> int | None:
-        """The position of the partition with that key, or None if the plan has none."""
+    def index(self, key: str, guess: int = -1) -> int | None:
+        """The position of the partition with that key, or None if the plan has none.
+
+        A right `guess` saves reading the key, which costs more than writing one.
+        """
         if not self.clipped:
-            number = self._grid.number(key)
+            near = self._numbers.start + guess
+            right = near in self._numbers and self._grid.name(near) == key
+            number = near if right else self._grid.number(key)
         elif (ends := keys.clipped_interval(key)) and self.start <= ends.start < self.end:
             number = self._ruler.number(micros_of(ends.start))
         else:
