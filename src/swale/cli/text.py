@@ -56,11 +56,6 @@ def utc(when: datetime | None) -> str | None:
     return None if when is None else when.isoformat()[:19] + "Z"
 
 
-def counted(number: int, noun: str) -> str:
-    """`1 node`, `1,200 nodes`."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def some(names: Sequence[str]) -> str:
     """The first few, and how many more there are."""
     more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""

@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 
 from swale.periods.durations import format_duration
 from swale.periods.zones import zone
+from swale.phrases import counted
 from swale.web.masking import URLS
 
 _QUOTED = re.compile(r"`([^`\n]{1,200})`")
@@ -68,11 +69,6 @@ def prose(text: str | None) -> Markup:
 def sentence(text: str) -> str:
     """A message that stands by itself."""
     return text[:1].upper() + text[1:] if re.match(r"(it|its|the|no|an?|all) ", text) else text
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 node`, `2,000 nodes`."""
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def as_text(value: object) -> str:

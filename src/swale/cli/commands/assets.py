@@ -8,7 +8,8 @@ import click
 
 from swale.cli.options import KEY, client_option, json_option, target_argument
 from swale.cli.streams import note, out, print_json
-from swale.cli.text import counted, first_line, paint, span, table
+from swale.cli.text import first_line, paint, span, table
+from swale.phrases import counted
 
 if TYPE_CHECKING:
     from swale.client.assets import AssetView

@@ -8,7 +8,8 @@ from swale.cli import INTERRUPTED
 from swale.cli.commands.requests import answer_to
 from swale.cli.options import at_least, client_option, completion, json_option, to_type
 from swale.cli.streams import note, out, print_json
-from swale.cli.text import counted, paint, table, utc
+from swale.cli.text import paint, table, utc
+from swale.phrases import counted
 
 if TYPE_CHECKING:
     from swale.client.backfill_views import BackfillReport, BackfillView, PlanView

@@ -7,8 +7,9 @@ import click
 
 from swale.cli.options import KEY, at_least, client_option, graph_argument, json_option, partition_argument
 from swale.cli.streams import out, print_json
-from swale.cli.text import counted, indented, paint, span, table, utc
+from swale.cli.text import indented, paint, span, table, utc
 from swale.errors import NotFound
+from swale.phrases import counted
 
 if TYPE_CHECKING:
     from swale.client.client import Client

@@ -4,7 +4,8 @@ import click
 
 from swale.cli.options import LOCATION
 from swale.cli.streams import out
-from swale.cli.text import counted, visible
+from swale.cli.text import visible
+from swale.phrases import counted
 
 
 @click.group()

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from swale.periods.durations import format_duration
 from swale.periods.zones import utc_text
+from swale.phrases import counted
 from swale.store.alerts import Deadline, Kind, Message, Repeats
 from swale.store.orders import BackfillRecord, MissRecord, ScheduleRecord
 from swale.store.records import RunRecord
@@ -74,7 +75,7 @@ def missed(miss: MissRecord, *, partitioned: bool) -> Message:
         lines.append(f"Make up for it: swale backfill {graph} {ends}")
     else:
         lines.append(f"Run the graph now: swale schedule trigger {miss.schedule}")
-    return Message(f"{graph} missed {_count(miss.count, 'occurrence')}", "\n".join(lines), "warning")
+    return Message(f"{graph} missed {counted(miss.count, 'occurrence')}", "\n".join(lines), "warning")
 
 
 def disabled(schedule: ScheduleRecord, now: float) -> Message:
@@ -90,7 +91,7 @@ def disabled(schedule: ScheduleRecord, now: float) -> Message:
 def backfill_ended(backfill: BackfillRecord, failure: RunRecord | None) -> Message:
     """A backfill has run to its end, or was cancelled. `failure` is one of its runs that failed."""
     lines = [
-        f"Backfill {backfill.id} set out to run {_count(backfill.selected, 'partition')}: "
+        f"Backfill {backfill.id} set out to run {counted(backfill.selected, 'partition')}: "
         f"{backfill.succeeded} succeeded, {backfill.failed} failed."
     ]
     if backfill.error is not None:
@@ -133,11 +134,7 @@ def trial(graph: str) -> Message:
 
 def _tally(kind: Kind, repeats: Repeats) -> str:
     since = "" if repeats.sent is None else f" since the alert of {utc_text(repeats.sent)}"
-    return f"{_count(repeats.held, _COUNTED[kind])}{since}: {', '.join(repeats.subjects)}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{counted(repeats.held, _COUNTED[kind])}{since}: {', '.join(repeats.subjects)}."
 
 
 def _quoted(error: str) -> str:
