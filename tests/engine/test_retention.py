@@ -1,89 +1,35 @@
-"""What expires and when, what stays, and that it can be interrupted at any point."""
+"""What expires and when, and what stays."""
 
 import json
-from collections import Counter
 
 import pytest
 
 from support.lab import Lab, asset, broken, define
+from support.retention import (
+    DAY,
+    HOUR,
+    MINUTE,
+    PIPELINE,
+    P,
+    assert_whole,
+    built_twice,
+    busy,
+    expired,
+    kinds,
+    leave_traces,
+    remains,
+    start,
+    until_time,
+)
 from swale import BackfillOptions, NotFound, StoreError
 from swale.engine.retention import sweeping
-from swale.operators import tables
-from swale.operators.job import Succeeded
 from swale.store import keys
 from swale.store.interface import Batch
-
-MINUTE, HOUR, DAY = 60, 3600, 86400
-P = "20260901"
-PIPELINE = asset("a"), asset("m", "a", each="[1, 2, 3]"), asset("z", "m")
 
 
 @pytest.fixture(autouse=True)
 def _no_idle_polls(lab):
     lab.period = DAY
-
-
-def busy(lab):
-    """An outcome that leaves a log, a table that it names, one that it does not, and a large output."""
-
-    def attempt(job):
-        lab.store.blobs.append(f"logs/{job.name}/0", job.name.encode())
-        for file in "named", "stray":
-            lab.store.blobs.append(tables.blob_name(job.name, file), b"rows")
-        output = {"table": tables.marker(tables.blob_name(job.name, "named"), 1), "padding": "x" * 5000}
-        return Succeeded(json.dumps(output).encode(), masked=json.dumps(output | {"padding": "***"}).encode())
-
-    return attempt
-
-
-def leave_traces(lab):
-    lab.outcomes.update(dict.fromkeys("amz", busy(lab)))
-
-
-def kinds(lab):
-    """How many records, and how many blobs, there are of each kind."""
-    names = [key for key, _ in lab.store.dump()] + list(lab.store.blobs.names())
-    return Counter(name.partition("/")[0] for name in names)
-
-
-def start(lab, partition, graph="g"):
-    ticket = lab.client.requests.start(graph, [partition])
-    lab.advance(MINUTE)
-    return ticket
-
-
-def expired(lab, partition, graph="g"):
-    return lab.client.runs.summary(graph, partition).expired
-
-
-def remains(lab, graph="g"):
-    return [key.rpartition("/")[2] for key, _ in lab.store.scan(keys.expired_runs(graph))]
-
-
-def until_time(lab, time):
-    lab.advance(time - lab.clock.now())
-
-
-def assert_whole(lab, partition=P):
-    """Each output that a reader is offered can be read, with its tables; so can each log."""
-    for node in lab.detail("g", partition).nodes:
-        if node.state == "succeeded":
-            for raw in False, True:
-                lab.client.output("g", partition, node.name, raw=raw)
-    for member in range(len(lab.client.runs.members("g", partition, "m"))):
-        assert lab.client.runs.members("g", partition, "m")[member].state == "succeeded"
-
-
-def built_twice(lab):
-    """A partition with a superseded attempt of each task, one day before it expires."""
-    leave_traces(lab)
-    graph = define("g", *PIPELINE, partition="daily")
-    lab.client.graphs.publish(graph)
-    lab.run(graph, P)
-    lab.run(graph, P, rerun="all")
-    lab.take_started()
-    lab.clock.advance(DAY - 10)
-    return graph
 
 
 def test_runs_and_requests_go_at_exactly_the_age_and_a_rerun_restarts_the_clock(lab):
@@ -373,146 +319,6 @@ def test_a_damaged_run_and_a_blob_that_cannot_be_deleted_hold_up_no_others(lab, 
     monkeypatch.undo()
     lab.advance(MINUTE)
     assert [kinds(lab)[kind] for kind in ("logs", "sweep", "node", "damaged")] == [0, 0, 2, 1]
-
-
-def steps_of_an_expiry(tmp_path, monkeypatch, prepare=built_twice):
-    """For each step that a daemon takes aside, a lab in which it has taken those before and is about to."""
-    monkeypatch.setattr(sweeping, "SLICE", 5)
-    monkeypatch.setattr(sweeping, "_BLOBS_PER_STEP", 6)
-    for steps in range(100):
-        with Lab(tmp_path / str(steps)) as lab:
-            lab.period = DAY
-            graph = prepare(lab)
-            daemon = lab.daemon(retention=DAY)
-            lab.set_aside = []
-            lab.advance(10)
-            for _ in range(steps):
-                if not lab.set_aside:
-                    assert steps > 8
-                    return
-                lab.set_aside.pop(0)()
-                lab.advance(0)
-            yield lab, daemon, graph
-
-
-def go_on(lab):
-    calls, lab.set_aside = lab.set_aside, None
-    for call in calls:
-        call()
-    lab.advance(HOUR)
-
-
-def test_a_daemon_that_dies_at_any_step_leaves_a_sound_run_and_its_successor_finishes(tmp_path, monkeypatch):
-    for lab, daemon, _ in steps_of_an_expiry(tmp_path, monkeypatch):
-        lab.kill(daemon)
-        assert lab.states("g", P) == dict.fromkeys("amz", "succeeded")
-        assert_whole(lab)
-        lab.set_aside = None
-        lab.daemon(retention=DAY)
-        lab.advance(0)
-        left = kinds(lab)
-        assert [left[kind] for kind in ("history", "member", "output", "logs", "tables", "sweep")] == [
-            0,
-            0,
-            6,
-            0,
-            5,
-            0,
-        ]
-
-
-@pytest.mark.parametrize("how", ["rerun", "start"])
-def test_a_run_that_is_made_again_at_any_step_loses_nothing_new(tmp_path, monkeypatch, how):
-    for lab, daemon, graph in steps_of_an_expiry(tmp_path, monkeypatch):
-        if how == "start" and not expired(lab, P):
-            continue
-        # The step reads before the new run, and commits after it.
-        for call in lab.set_aside[:]:
-            lab.set_aside.remove(call)
-            call()
-        presence = lab.engines.pop(daemon)
-        if how == "rerun":
-            lab.run(graph, P, rerun="all")
-        else:
-            other = lab.daemon(retention=None)
-            start(lab, P)
-            lab.kill(other)
-        jobs = list(lab.started)
-        lab.engines[daemon] = presence
-        go_on(lab)
-        assert (len(jobs), expired(lab, P)) == (5, False)
-        assert_whole(lab)
-        assert len(lab.client.runs.members("g", P, "m")) == 3
-        logs = {source.name: data for source, data in lab.client.logs.stream("g", P)}
-        assert [logs[job.name] for job in jobs] == [job.name.encode() for job in jobs]
-        if how == "start":
-            assert [len(node.attempts) for node in lab.detail("g", P).nodes] == [1, 1, 1]
-        lab.advance(2 * DAY)
-        left = kinds(lab)
-        assert [left[kind] for kind in ("history", "member", "output", "logs", "tables")] == [0, 0, 6, 0, 5]
-
-
-def test_a_claim_that_was_decided_before_a_slice_is_decided_again(tmp_path, monkeypatch):
-    def failed_in_a_member(lab):
-        graph = built_twice(lab)
-        lab.outcomes["m"] = lambda job: broken() if job.item == b"3" else busy(lab)(job)
-        lab.run(graph, P, rerun="all")
-        lab.clock.advance(DAY - 10)
-        leave_traces(lab)
-        return graph
-
-    for lab, _, graph in steps_of_an_expiry(tmp_path, monkeypatch, failed_in_a_member):
-        command = lab.begin(graph, P)
-        turn, presence = command.plan(), lab.engines.pop(command)
-        go_on(lab)
-        lab.engines[command] = presence
-        command.commit(turn)
-        command.act(turn)
-        lab.finish(command)
-        assert lab.states("g", P) == dict.fromkeys("amz", "succeeded")
-        assert_whole(lab)
-
-
-def test_a_run_that_is_vanishing_can_be_run_at_any_step(tmp_path, monkeypatch):
-    names = [f"n{number}" for number in (5, 1, 9, 3, 7, 0, 8, 2, 6, 4, 11, 10)]
-
-    def outdated(lab):
-        lab.outcomes.update(dict.fromkeys(names, busy(lab)))
-        graph = define("g", *(asset(name, *names[:index][-1:]) for index, name in enumerate(names)))
-        lab.run(graph, "old")
-        lab.run(graph, "new")
-        lab.take_started()
-        lab.clock.advance(DAY - 20)
-        return graph
-
-    redone = set()
-    for lab, _, graph in steps_of_an_expiry(tmp_path, monkeypatch, outdated):
-        assert lab.run(graph, "old") == dict.fromkeys(names, "succeeded")
-        started = lab.take_started()
-        redone.add(len(started))
-        assert started == names[len(names) - len(started) :]
-        go_on(lab)
-        for name in names if started else ():
-            lab.client.output("g", "old", name, raw=True)
-    assert redone == {0, 5, 10, 12}
-
-
-def test_two_daemons_that_take_every_step_together_leave_what_one_would(lab, monkeypatch):
-    monkeypatch.setattr(sweeping, "SLICE", 5)
-    built_twice(lab)
-    for _ in range(2):
-        lab.daemon(retention=DAY)
-    lab.set_aside = []
-    lab.advance(10)
-    while lab.set_aside:
-        calls, lab.set_aside = lab.set_aside, []
-        for call in calls:
-            call()
-        lab.advance(0)
-    assert_whole(lab)
-    left = kinds(lab)
-    assert [left[kind] for kind in ("history", "member", "output", "logs", "tables")] == [0, 0, 6, 0, 5]
-    assert lab.client.graphs.get("g").counts["complete"] == 0
 
 
 def test_a_run_expires_on_every_kind_of_store(store_url):
