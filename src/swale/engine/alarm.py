@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from swale.engine.vigil import Vigil
 from swale.engine.world import NEVER
 
 _RESOLUTION = 1e-3
@@ -17,6 +18,16 @@ class Alarm:
         self._sleeper: asyncio.Future[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._rings_at = NEVER
+        self._vigil = Vigil()
+
+    async def doze(self, seconds: float) -> None:
+        """Like `sleep`, when it is likely to be woken at once: the loop keeps turning for a moment."""
+        sleeper, vigil = self.sleep(seconds), self._vigil
+        vigil.begin()
+        while not sleeper.done() and vigil.goes_on():
+            await asyncio.sleep(0)
+        await sleeper
+        vigil.end()
 
     def sleep(self, seconds: float) -> "asyncio.Future[None]":
         """Until woken, and at most that long. It may end sooner."""

@@ -135,6 +135,10 @@ class Engine:
         ready = world.queue.next_wake(world.turn.now)
         return max(wait if ready is None else min(wait, ready - world.clock.now()), 0.0)
 
+    def has_chores(self) -> bool:
+        """Whether a chore is due in the next turn."""
+        return self.world.signalled or min(map(_DUE, self._chores)) <= self.world.clock.monotonic()
+
     def stop(self) -> None:
         """Start nothing more, and end once the attempts that are running have."""
         self.stopping = True

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import uvloop
 
@@ -28,6 +28,9 @@ from swale.store.interface import Busy, Occupied, Presence
 from swale.store.ledger import Ledger
 from swale.store.records import EngineRecord
 
+if TYPE_CHECKING:
+    from swale.engine.store_detour import StoreDetour
+
 T = TypeVar("T")
 _RETRY_SECONDS = 1.0
 _PATIENCE = {True: 1.0, False: 60.0}
@@ -47,6 +50,7 @@ class Service:
 
     _alarm: Alarm
     _thread: StoreThread
+    _detour: "StoreDetour | None" = None
 
     def __init__(
         self,
@@ -91,6 +95,10 @@ class Service:
     async def serve(self) -> None:
         """Serve on the running loop."""
         self._alarm, self._thread = Alarm(), StoreThread()
+        if self._ledger.store.marks_waits:
+            from swale.engine.store_detour import StoreDetour
+
+            self._detour = StoreDetour(self._thread)
         self._loop = asyncio.get_running_loop()
         cut_off: tuple[Engine, Turn] | None = None
         try:
@@ -112,6 +120,8 @@ class Service:
             self._loop = None
             self._alarm.close()
             self._thread.close()
+            if self._detour is not None:
+                self._detour.close()
 
     async def _serve_with_signals(self) -> None:
         loop = asyncio.get_running_loop()
@@ -150,7 +160,7 @@ class Service:
                 engine.stop()
             step = partial(_plan_and_commit, engine, wait=not store.local)
             while not engine.done:
-                turn, committed = step() if store.local else await self._thread.call(step)
+                turn, committed = step() if store.local else await self._caller_for(engine).call(step)
                 if not committed:
                     await self._commit_patiently(engine, turn)
                 if self.problem is not None:
@@ -158,7 +168,9 @@ class Service:
                     log.info("the store works again")
                 engine.act(turn)
                 if not engine.done:
-                    await self._alarm.sleep(engine.idle_for())
+                    # Beside one attempt there is a core to spare.
+                    wait = self._alarm.doze if engine.running == 1 else self._alarm.sleep
+                    await wait(engine.idle_for())
                     while lingering := engine.linger():
                         await self._alarm.sleep(lingering)
         except _LeaseLost:
@@ -203,6 +215,10 @@ class Service:
             options.pools,
         )
         return Engine(world, registration, self._chores, self._listener)
+
+    def _caller_for(self, engine: Engine) -> "StoreThread | StoreDetour":
+        """Where the next turn is made. A chore may load a definition, which would hold up the loop."""
+        return self._thread if self._detour is None or engine.has_chores() else self._detour
 
     async def _commit_patiently(self, engine: Engine, turn: Turn) -> None:
         began, pause = self._clock.monotonic(), 0.05

@@ -11,8 +11,9 @@ T = TypeVar("T")
 
 
 class StoreThread:
-    """Makes blocking calls one after another. Each hop of a graph on a remote store pays for one of them,
-    and `asyncio.to_thread` costs twice as much; nor can a call that hangs keep this one's process alive.
+    """Makes blocking calls one after another.
+
+    `asyncio.to_thread` costs twice as much a call, and lets one that hangs keep the process alive.
     """
 
     def __init__(self) -> None:

@@ -123,6 +123,8 @@ class Store(ABC):
     """Where the store is, fit to show: without a password."""
     local: bool
     """Whether a call is so quick that the event loop can make it."""
+    marks_waits = False
+    """Whether it waits only through `store.waits`, so that the event loop can begin a call."""
     blobs: Blobs
     scratch: Path
     """A private directory on this host that all its users of the store share."""

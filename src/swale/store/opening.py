@@ -61,13 +61,13 @@ def locate(location: str | os.PathLike[str] | None) -> Location:
     if scheme == "file":
         return Location("directory", _path_of(url))
     if scheme in ("postgresql", "postgres"):
-        _require("psycopg", scheme, "postgres")
+        _require(scheme, "postgres", "psycopg", "greenlet")
         from swale.store.postgres.address import Address
 
         Address(url)
         return Location("postgres", url)
     if scheme in _BUCKET_SCHEMES:
-        _require("slatedb", scheme, "cloud")
+        _require(scheme, "cloud", "slatedb")
         return Location("bucket", _bucket_url(url))
     raise UserError(f"scheme `{scheme}` is not one of {', '.join(_BUCKET_SCHEMES)}, postgresql or file")
 
@@ -94,8 +94,8 @@ def _default_directory() -> str:
     return os.path.join(home, ".swale", "store")
 
 
-def _require(module: str, scheme: str, extra: str) -> None:
-    if find_spec(module) is None:
+def _require(scheme: str, extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
         raise MissingExtra(f"scheme `{scheme}`", extra)
 
 

@@ -5,8 +5,8 @@ A cursor has no deadline for a server that has gone silent, and costs more than 
 
 import select
 import struct
-import time
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -14,6 +14,7 @@ from psycopg import pq
 from psycopg.adapt import Transformer
 
 from swale.store.postgres.address import Address
+from swale.store.waits import answered, slowly
 
 Parameters = Sequence[bytes | None]
 
@@ -40,7 +41,9 @@ SELECT pid || ' ' || extract(epoch FROM backend_start) FROM pg_stat_activity WHE
 
 SILENCE_SECONDS = 65.0
 _length = struct.Struct("!i").pack
+_header = struct.Struct("!5i").pack
 _NULL = _length(-1)
+_BINARY, _IDLE, _FATAL = pq.Format.BINARY, pq.TransactionStatus.IDLE, pq.ExecStatus.FATAL_ERROR
 
 
 def bigint(number: int) -> bytes:
@@ -50,7 +53,7 @@ def bigint(number: int) -> bytes:
 
 def array(kind: int, items: Sequence[bytes | None]) -> bytes:
     """A parameter that is an array of items of the type `kind`."""
-    parts = [struct.pack("!5i", 1, 1, kind, len(items), 1)]
+    parts = [_header(1, 1, kind, len(items), 1)]
     for item in items:
         parts += (_NULL,) if item is None else (_length(len(item)), item)
     return b"".join(parts)
@@ -65,12 +68,13 @@ class Connection:
     """Runs one statement at a time. Parameters are in the binary format; errors are psycopg's."""
 
     def __init__(self, address: Address) -> None:
-        self._connection = psycopg.connect(address.conninfo, autocommit=True)
+        self._connection = slowly(partial(psycopg.connect, address.conninfo, autocommit=True))
         self._pg = self._connection.pgconn
         self._loader = Transformer(self._connection)
         self._prepared: dict[str, bytes] = {}
-        self._poll = select.poll()
         self.socket = self._pg.socket
+        self._poll = select.poll()
+        self._poll.register(self.socket, select.POLLIN)
         try:
             self.session: str = self.script(_SET_UP, patience=10.0)[0][0]
         except BaseException:
@@ -95,9 +99,8 @@ class Connection:
     def run(self, query: str, parameters: Parameters = (), patience: float = SILENCE_SECONDS) -> list[Any]:
         """The rows of a statement."""
         name = self.prepare(query, patience)
-        formats = [pq.Format.BINARY] * len(parameters)
         # The compiled build of psycopg 3.2.4 takes no sequence but a list.
-        self._pg.send_query_prepared(name, list(parameters), formats, pq.Format.BINARY)
+        self._pg.send_query_prepared(name, list(parameters), [_BINARY] * len(parameters), _BINARY)
         return self._rows(patience)
 
     def notified(self) -> bool:
@@ -108,10 +111,7 @@ class Connection:
     @property
     def usable(self) -> bool:
         """Whether it is between statements, and the server has not hung up meanwhile."""
-        if self._pg.transaction_status != pq.TransactionStatus.IDLE:
-            return False
-        self._poll.register(self.socket, select.POLLIN)
-        return not self._poll.poll(0)
+        return self._pg.transaction_status == _IDLE and not self._poll.poll(0)
 
     def close(self) -> None:
         self._connection.close()
@@ -119,16 +119,18 @@ class Connection:
     def _rows(self, patience: float) -> list[Any]:
         pg = self._pg
         while pg.flush():
-            self._await(select.POLLIN | select.POLLOUT, patience)
+            self._poll.modify(self.socket, select.POLLIN | select.POLLOUT)
+            self._await(patience)
+            self._poll.modify(self.socket, select.POLLIN)
         results = []
         while True:
             while pg.is_busy():
-                self._await(select.POLLIN, patience)
+                self._await(patience)
             if (result := pg.get_result()) is None:
                 break
             results.append(result)
         for result in results:
-            if result.status == pq.ExecStatus.FATAL_ERROR:
+            if result.status == _FATAL:
                 raise _error_of(result)
         last = results[-1]
         self._loader.set_pgresult(last)
@@ -136,12 +138,14 @@ class Connection:
         self._loader.set_pgresult(None)
         return rows
 
-    def _await(self, events: int, patience: float) -> None:
-        self._poll.register(self.socket, events)
-        began = time.monotonic()
-        if not self._poll.poll(max(patience, 0) * 1000):
-            raise psycopg.OperationalError(f"no answer for {time.monotonic() - began:.0f} s")
+    def _await(self, patience: float) -> None:
+        patience = max(patience, 0)
+        if not answered(self._ready, patience):
+            raise psycopg.OperationalError(f"no answer for {patience:.0f} s")
         self._pg.consume_input()
+
+    def _ready(self, seconds: float) -> object:
+        return self._poll.poll(seconds * 1000)
 
 
 def _error_of(result: pq.abc.PGresult) -> psycopg.Error:

@@ -1,8 +1,9 @@
 """Connections that come back after an outage."""
 
-import threading
 import time
 from collections.abc import Callable
+from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import psycopg
@@ -10,6 +11,7 @@ import psycopg
 from swale.errors import StoreError
 from swale.store.postgres.address import Address
 from swale.store.postgres.connection import SILENCE_SECONDS, Connection, Parameters
+from swale.store.waits import slowly
 
 T = TypeVar("T")
 
@@ -35,7 +37,9 @@ class Pool:
 
     def __init__(self, address: Address, size: int, first: Connection | None = None) -> None:
         self._address = address
-        self._slots = threading.Semaphore(size)
+        self._slots: SimpleQueue[None] = SimpleQueue()
+        for _ in range(size):
+            self._slots.put(None)
         self._idle = [first] if first else []
         self._in_doubt: set[str] = set()
         self._closed = False
@@ -81,22 +85,31 @@ class Pool:
             except psycopg.Error as error:
                 if not _is_outage(error) or time.monotonic() + _RETRY_SECONDS >= deadline:
                     raise database_error(self._address, error) from None
-            time.sleep(_RETRY_SECONDS)
+            slowly(partial(time.sleep, _RETRY_SECONDS))
         raise StoreError(f"the store {self._address} is closed")
 
     def _try(self, attempt: Callable[[Connection], T]) -> T:
-        with self._slots:
+        self._take_slot()
+        connection = None
+        try:
             connection = self._take()
-            try:
-                for session in list(self._in_doubt):
-                    if connection.run(_END_SESSION, [session.encode()]):
-                        raise psycopg.OperationalError("a commit whose reply was lost is still running")
-                    self._in_doubt.discard(session)
-                return attempt(connection)
-            finally:
+            for session in list(self._in_doubt):
+                if connection.run(_END_SESSION, [session.encode()]):
+                    raise psycopg.OperationalError("a commit whose reply was lost is still running")
+                self._in_doubt.discard(session)
+            return attempt(connection)
+        finally:
+            if connection is not None:
                 self._idle.append(connection)
-                if self._closed:
-                    self.close()
+            if self._closed:
+                self.close()
+            self._slots.put(None)
+
+    def _take_slot(self) -> None:
+        try:
+            self._slots.get_nowait()
+        except Empty:
+            slowly(self._slots.get)
 
     def _take(self) -> Connection:
         while True:

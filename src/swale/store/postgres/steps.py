@@ -11,30 +11,31 @@ _INSERT, _REPLACE, _REMOVE, _MUST_HOLD, _MUST_LACK = b"irx=0"
 
 def arguments(batch: Batch, channel: bytes) -> Parameters:
     """One step for each key, in the order of the keys; a check and a write of a key are one step."""
-    checks, writes = batch.checks, batch.writes
-    steps = [
-        (key, _DELETE if value is None else _PUT, None, value)
-        for key, value in writes.items()
-        if key not in checks
-    ]
-    checked: list[tuple[str, int, bytes | None, bytes | None]] = []
-    for key, expected in checks.items():
-        # A counter that is checked is locked for writing at once: two shared locks could not both grow.
-        value = writes.get(key, expected if key in batch.counts else None)
-        if expected is None:
-            step = _MUST_LACK if value is None else _INSERT
-        elif value is None:
-            step = _REMOVE if key in writes else _MUST_HOLD
-        else:
-            step = _REPLACE
-        checked.append((key, step, expected, value))
-    added = [(key, _ADD, None, b"%d" % amount) for key, amount in batch.counts.items()]
-    # The sort is stable, so a counter is added to after it is checked and written.
-    ordered = sorted([*steps, *checked, *added], key=lambda step: step[0])
-    return (
-        array(TEXT, [step[0].encode() for step in ordered]),
-        bytes([step[1] for step in ordered]),
-        array(BYTEA, [step[2] for step in ordered]),
-        array(BYTEA, [step[3] for step in ordered]),
+    checks, writes, counts = batch.checks, batch.writes, batch.counts
+    steps: list[tuple[bytes, int, bytes | None, bytes | None]] = []
+    for key in sorted({*checks, *writes, *counts}):
+        name, value = key.encode(), writes.get(key)
+        if key in checks:
+            expected = checks[key]
+            # A counter that is checked is locked for writing at once: two shared locks could not both grow.
+            if key in counts and key not in writes:
+                value = expected
+            if expected is None:
+                step = _MUST_LACK if value is None else _INSERT
+            elif value is None:
+                step = _REMOVE if key in writes else _MUST_HOLD
+            else:
+                step = _REPLACE
+            steps.append((name, step, expected, value))
+        elif key in writes:
+            steps.append((name, _DELETE if value is None else _PUT, None, value))
+        if key in counts:
+            steps.append((name, _ADD, None, b"%d" % counts[key]))
+    names, kinds, before, after = zip(*steps, strict=True) if steps else ((), (), (), ())
+    return [
+        array(TEXT, names),
+        bytes(kinds),
+        array(BYTEA, before),
+        array(BYTEA, after),
         channel if batch.signal else None,
-    )
+    ]

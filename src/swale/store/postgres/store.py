@@ -35,6 +35,7 @@ class PostgresStore(Store):
     """Records in one table, commits by one procedure."""
 
     local = False
+    marks_waits = True
 
     def __init__(self, url: str, *, create: bool) -> None:
         self._address = address = Address(url)

@@ -1,0 +1,67 @@
+"""A store that keeps the engine waiting holds up neither timeouts nor the draining of output."""
+
+import apsw
+import pytest
+
+from support.command import held, shell
+from support.proxy import Proxy
+
+# More than a pipe holds, so it goes on only while the engine reads. Its timeout then ends it.
+STUBBORN = (
+    f"trap 'touch ended; exit' TERM; {held('print')}; head -c 300000 /dev/zero >&2; touch printed; "
+    + (held("never"))
+)
+
+
+def gets_on_without_the_store(site):
+    site.touch("print")
+    site.appears("printed")
+    site.appears("ended")
+
+
+def states(site):
+    return {node["name"]: node["state"] for node in site.json("status", "g", "none")["nodes"]}
+
+
+def test_while_another_process_has_the_directorys_lock(site):
+    file = site.define(shell("first", held()), shell("slow", STUBBORN, timeout="3s"))
+    run = site.start("run", file)
+    site.appears("gate.reached")
+    site.appears("print.reached")
+    other = apsw.Connection(f"{site.store}/swale.db")
+    other.execute("BEGIN IMMEDIATE")
+    site.touch("gate")
+    gets_on_without_the_store(site)
+    other.close()
+    run.finish(1)
+    assert states(site) == {"first": "succeeded", "slow": "failed"}
+
+
+@pytest.mark.parametrize("stalled", [b'"succeeded"', b"output/g/none/large"], ids=["commit", "read"])
+def test_while_postgresql_does_not_answer(site, postgres, new_location, stalled):
+    file = site.define(
+        shell("large", "head -c 5000 /dev/zero | tr '\\0' x"),
+        shell("first", held()),
+        shell("second", consumes=["first", "large"]),
+        shell("slow", STUBBORN, timeout="3s"),
+    )
+    site.store = new_location("postgresql")
+    with Proxy(postgres.port) as proxy:
+        run = site.start("run", file, "--store", site.store.replace(f":{postgres.port}/", f":{proxy.port}/"))
+        run.says("large: succeeded")
+        site.appears("gate.reached")
+        site.appears("print.reached")
+
+        def forward(data):
+            if stalled in data:
+                proxy.forward = lambda data: data
+                site.touch("stalled")
+                site.appears("ended")
+            return data
+
+        proxy.forward = forward
+        site.touch("gate")
+        site.appears("stalled")
+        gets_on_without_the_store(site)
+        run.finish(1)
+    assert states(site) == dict.fromkeys(["large", "first", "second"], "succeeded") | {"slow": "failed"}
