@@ -264,6 +264,20 @@ def test_execute_works_inside_a_running_loop_and_execute_async_uses_that_loop():
     assert blocking["plain"] == awaited["plain"] == "the caller's"
 
 
+def test_a_context_variable_that_a_function_sets_reaches_no_other_node():
+    dag, variable = swale.Dag(), contextvars.ContextVar("variable", default="unset")
+
+    def plain():
+        return variable.set("set").old_value is contextvars.Token.MISSING
+
+    async def awaited():
+        return plain()
+
+    for number, function in enumerate([awaited, plain, lambda: awaited(), awaited, plain]):
+        dag.add_node(f"n{number}", function, after=[f"n{number - 1}"] if number else [])
+    assert list(dag.execute().outputs.values()) == [True] * 5
+
+
 def test_a_transient_error_is_retried_under_the_same_key_and_a_permanent_one_is_not():
     dag, seen = swale.Dag(), []
 

@@ -1,6 +1,7 @@
 """Runs a `Dag`'s attempts in this process: its own functions directly, and the rest by their operators."""
 
 import asyncio
+import contextvars
 import os
 from collections.abc import Callable, Mapping
 
@@ -37,8 +38,9 @@ class Attempts:
         self._run = run_of(run)
         self._scratch = scratch
         self._done = done
-        self._loop = asyncio.get_running_loop()
-        self._threads = Threads(self._loop)
+        self._threads = Threads(asyncio.get_running_loop())
+        self._context = contextvars.copy_context()
+        """The caller's. Each attempt gets a copy, so none sees the variables that another has set."""
         self._host: Host | None = None
         self.live: dict[str, Calling | Performance] = {}
         """By `Job.task`."""
@@ -50,12 +52,12 @@ class Attempts:
             if self._host is None:
                 folder = os.path.join(self._scratch, "attempts")
                 self._host = Host(self._operators, folder, ConsoleLog, self._scratch)
-            self.live[job.task] = perform(job, self._host, self._performed)
+            self.live[job.task] = self._context.copy().run(perform, job, self._host, self._performed)
         else:
             call = call_of(job)
             call.tables = self._scratch.tables
             invocation = Invocation(function, call, self._run, self._scratch)
-            self.live[job.task] = Calling(job, invocation, self._loop, self._threads, self._called)
+            self.live[job.task] = Calling(job, invocation, self._context.copy(), self._threads, self._called)
 
     def stop(self, task: str) -> None:
         """End the attempt of that `Job.task`, if there is one."""

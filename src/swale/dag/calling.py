@@ -1,7 +1,8 @@
 """An attempt of a function in this process: an `async` one as a task, and a plain one in a thread."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextvars import Context
 from inspect import iscoroutinefunction
 from types import CoroutineType
 from typing import Any
@@ -27,22 +28,24 @@ Called = Callable[[Job, Outcome, BaseException | None, dict[str, str]], None]
 class Calling:
     """A call under way. `called` is called once, later, even if the function never returns."""
 
-    __slots__ = ("_called", "_interruption", "_job", "_task", "_timer", "invocation")
+    __slots__ = ("_called", "_context", "_interruption", "_job", "_loop", "_task", "_timer", "invocation")
 
     def __init__(
-        self,
-        job: Job,
-        invocation: Invocation,
-        loop: asyncio.AbstractEventLoop,
-        threads: Threads,
-        called: Called,
+        self, job: Job, invocation: Invocation, context: Context, threads: Threads, called: Called
     ) -> None:
+        """The function runs in `context`, which must be its own."""
         self._job = job
         self.invocation = invocation
+        self._context = context
+        self._loop = loop = threads.loop
         self._called: Called | None = called
         self._interruption: Failed | Stopped | None = None
         self._timer = None if job.node.timeout is None else loop.call_later(job.node.timeout, self._expire)
-        self._task = loop.create_task(self._call(threads))
+        self._task: asyncio.Task[None] | None = None
+        if iscoroutinefunction(invocation.function):
+            self._task = loop.create_task(self._await(None), context=context)
+        else:
+            threads.run(self._call_plainly, context, self._returned)
 
     def stop(self, outcome: Failed | Stopped) -> None:
         """Set the token. A function that does not watch it and returns at once still succeeds."""
@@ -51,16 +54,12 @@ class Calling:
             self.invocation.token.cancel()
             self._later(MOMENT, self._press)
 
-    async def _call(self, threads: Threads) -> None:
+    async def _await(self, coroutine: Awaitable[Any] | None) -> None:
+        """Await what a plain function has returned, or else call the `async` one."""
         invocation = self.invocation
-        result: Any
+        result: Reply | BaseException
         try:
-            if iscoroutinefunction(invocation.function):
-                result = invocation.function(**invocation.arguments())
-            else:
-                result = await threads.run(self._call_plainly)
-            if type(result) is CoroutineType:
-                result = invocation.returned(await result)
+            result = invocation.returned(await (coroutine or invocation.function(**invocation.arguments())))
         except (KeyboardInterrupt, GeneratorExit):
             raise
         except BaseException as error:
@@ -74,6 +73,14 @@ class Calling:
             return value if type(value) is CoroutineType else invocation.returned(value)
         except BaseException as error:
             return error
+
+    def _returned(self, result: Any) -> None:
+        if type(result) is not CoroutineType:
+            self._end(result)
+        elif self._called is None:
+            result.close()
+        else:
+            self._task = self._loop.create_task(self._await(result), context=self._context)
 
     def _end(self, result: Reply | BaseException | None) -> None:
         called, self._called = self._called, None
@@ -106,10 +113,13 @@ class Calling:
             self._cancel()
 
     def _cancel(self) -> None:
-        self._task.cancel()
-        self._later(GRACE, lambda: self._end(None))
+        if self._task is None:  # A thread cannot be ended.
+            self._end(None)
+        else:
+            self._task.cancel()
+            self._later(GRACE, lambda: self._end(None))
 
     def _later(self, seconds: float, step: Callable[[], None]) -> None:
         if self._timer is not None:
             self._timer.cancel()
-        self._timer = self._task.get_loop().call_later(seconds, step)
+        self._timer = self._loop.call_later(seconds, step)
