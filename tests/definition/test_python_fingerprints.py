@@ -104,6 +104,19 @@ def test_an_edit_changes_the_fingerprints_of_just_the_nodes_that_it_can_affect(
     assert after.hash != before.hash or not nodes
 
 
+def test_each_constant_that_a_case_can_match_has_its_own_fingerprint(project):
+    def fingerprint(constant):
+        graph = project.define(f"""
+            @dag.asset
+            def a(flag=None):
+                match flag:
+                    case {constant}: return 1
+        """)
+        return graph.nodes[0].fingerprint
+
+    assert len(set(map(fingerprint, [True, False, None, 1, 0]))) == 5
+
+
 def test_a_project_that_moves_keeps_its_fingerprints_and_its_hash(project, tmp_path):
     for name, text in FILES.items():
         project.write(name, text)
@@ -131,7 +144,7 @@ def test_the_hash_follows_declarations_that_do_not_come_from_the_file(project, m
 )
 def test_functions_made_in_a_loop_differ_exactly_when_what_they_hold_does(project, function):
     graph = project.define(f"""
-        import dataclasses, datetime, functools, pathlib
+        import collections, dataclasses, datetime, fractions, functools, pathlib, re, types
 
         cached = functools.cache
         Config = dataclasses.make_dataclass("Config", ["n"])
@@ -147,7 +160,16 @@ def test_functions_made_in_a_loop_differ_exactly_when_what_they_hold_does(projec
             def __call__(self): return self.v
             def run(self): return self.v
 
+        class Slotted:
+            __slots__ = ["v"]
+            def __init__(self, v): self.v = v
+
+        class Label(str): pass
+
         def values():
+            for kind in Slotted, Label, fractions.Fraction, re.compile, collections.deque:
+                yield from [kind("1"), kind("2")]
+            yield from [types.SimpleNamespace(v=1), types.SimpleNamespace(v=2)]
             yield from [1, 2, "1", 1.0, True, None, [1], [2], {{"a": 1}}, {{"a": 2}}, {{"x", "y"}}, {{"x"}}]
             yield from [pathlib.Path("a"), pathlib.Path("b"), datetime.date(2026, 1, 1), Config(1), Config(2)]
             yield from [closure(1), closure(2), min, max]
@@ -156,7 +178,7 @@ def test_functions_made_in_a_loop_differ_exactly_when_what_they_hold_does(projec
             dag.add_node(f"n{{n}}", {function})
     """)
     fingerprints = [node.fingerprint for node in graph.nodes]
-    assert len(set(fingerprints)) == 21 and fingerprints[:21] == fingerprints[21:]
+    assert len(set(fingerprints)) == 33 and fingerprints[:33] == fingerprints[33:]
 
 
 def test_a_function_of_another_module_is_set_apart_from_the_other_nodes_there(project):

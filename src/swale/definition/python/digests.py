@@ -7,15 +7,16 @@ and the project's modules that those import. No path is part of a digest, so a p
 import ast
 import dataclasses
 import os
+import re
 import sys
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from datetime import date, time, timedelta
-from decimal import Decimal
 from enum import Enum
 from functools import partial
+from numbers import Number
 from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -27,7 +28,7 @@ from swale.definition.python.project import is_library
 from swale.definition.python.signature import Function, innermost
 
 _SCALARS = frozenset({str, bytes, bool, float, complex, type(None), range})
-_PRINTABLE = (date, time, timedelta, Decimal, UUID, PurePath, Enum)
+_PRINTABLE = (date, time, timedelta, Number, UUID, PurePath, Enum, bytearray)
 _DEEPEST = 50
 
 
@@ -91,8 +92,12 @@ class FunctionDigests:
 
     def _held(self, value: Any) -> Iterable[Any]:
         """What an object is made of. A library's object, such as a connection, counts by its type alone."""
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple | deque):
             return value
+        if isinstance(value, str):
+            return (str.__str__(value),)
+        if isinstance(value, re.Pattern):
+            return value.pattern, value.flags
         if isinstance(value, dict):
             return [half for pair in value.items() for half in pair]
         if isinstance(value, partial):
@@ -104,10 +109,11 @@ class FunctionDigests:
             return value.__name__, file and self._file_digest(file)
         if isinstance(value, msgspec.Struct):
             return msgspec.structs.astuple(value)
+        state: object = {}
         if dataclasses.is_dataclass(value):
             state = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-        else:
-            state = getattr(value, "__dict__", {}) if _project_file(type(value).__module__) else {}
+        elif isinstance(value, SimpleNamespace) or _project_file(type(value).__module__):
+            state = object.__getstate__(value) or {}  # Its `__dict__` and its slots.
         if callable(value):
             inner = innermost(value)
             return state, inner if inner is not value else getattr(value, "__name__", None)

@@ -80,7 +80,7 @@ class Outline:
             kind = type(node)
             if kind in _LEAVES:
                 words.append(str(node))
-            elif kind is ast.Constant:
+            elif kind is ast.Constant or kind is ast.MatchSingleton:
                 words.append(hex(node.value) if type(node.value) is int else ascii(node.value))
             elif kind is ast.Name:
                 words.append(f"${node.id}")
