@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -10,32 +10,11 @@ from swale.errors import UserError
 from swale.flow.admission import ReadyQueue
 from swale.flow.metrics import Metrics
 from swale.flow.scheduler import Scheduler
-from swale.flow.state import RunState, SkipCause, TaskState
-from swale.flow.status import WAITING, Status
+from swale.flow.state import RunState, TaskPast, TaskState
 
+_T = TypeVar("_T", bound=TaskPast)
 _VERSION = 1
 _ATTENTION = ("at_gate", "gathered", "to_stop", "derived")
-
-
-class _Task(msgspec.Struct, omit_defaults=True):
-    """The fields of a `TaskState` that are saved as they are."""
-
-    gated: bool = False
-    status: Status = WAITING
-    attempts: int = 0
-    failures: int = 0
-    not_before: float = 0.0
-    polling: bool = False
-    detail: str | None = None
-    skip_cause: SkipCause | None = None
-    cancelled_for: str | None = None
-    saw_blocked: frozenset[str] = frozenset()
-    has_news: bool = False
-    outdated: bool = False
-    stopping: bool = False
-    at_gate: bool = False
-    excluded: bool = False
-    passes: int = 0
 
 
 class _Run(msgspec.Struct):
@@ -44,9 +23,9 @@ class _Run(msgspec.Struct):
     cancelled: bool
     halted_by: list[str]
     scope: msgspec.Raw
-    tasks: dict[str, _Task]
+    tasks: dict[str, TaskPast]
     results: dict[str, msgspec.Raw]
-    members: dict[str, list[_Task]]
+    members: dict[str, list[TaskPast]]
     overtakes: dict[str, list[str]]
     attention: dict[str, list[str]]
     metrics: Metrics | None
@@ -62,9 +41,9 @@ def save(state: RunState) -> str:
         state.cancelled,
         list(state.halted_by),
         _lossless(state.scope, "the run's scope"),
-        {task.id: _copy(task, _Task()) for task in tasks},
+        {task.id: _copy(task, TaskPast()) for task in tasks},
         {task.id: _lossless(task.result, f"the result of `{task.id}`") for task in finished},
-        {task.id: [_copy(m, _Task()) for m in task.members] for task in tasks if task.members is not None},
+        {task.id: [_copy(m, TaskPast()) for m in task.members] for task in tasks if task.members is not None},
         {task.id: _current(state, task.overtakes) for task in state.tasks.values() if task.overtakes},
         {name: _current(state, getattr(state, name)) for name in _ATTENTION},
         state.metrics,
@@ -117,8 +96,8 @@ def _current(state: RunState, tasks: Iterable[TaskState]) -> list[str]:
     return [task.id for task in tasks if state.tasks.get(task.id) is task]
 
 
-def _copy(source: TaskState | _Task, target: Any) -> Any:
-    for field in _Task.__struct_fields__:
+def _copy(source: TaskPast, target: _T) -> _T:
+    for field in TaskPast.__struct_fields__:
         setattr(target, field, getattr(source, field))
     return target
 

@@ -21,21 +21,16 @@ SkipCause = Literal["rule", "itself", "unselected"]
 """Its trigger rule; its condition or its own word; or it is no part of what was asked for."""
 
 
-class TaskState(msgspec.Struct, eq=False):
-    """One task, or one member of a mapped task, in one run."""
+class TaskPast(msgspec.Struct, eq=False, kw_only=True, omit_defaults=True):
+    """The part of a task's state that is plain data, and that `save` writes as it is."""
 
-    id: str
-    task: Task
-    run: "RunState"
-    gated: bool
-    tally: list[int]
+    gated: bool = False
     status: Status = WAITING
     attempts: int = 0
     failures: int = 0
     not_before: float = 0.0
     polling: bool = False
     """Its next start continues the attempt that it has begun."""
-    result: Any = None
     detail: str | None = None
     """Its error, why it was skipped, or what it is held for."""
     skip_cause: SkipCause | None = None
@@ -54,6 +49,16 @@ class TaskState(msgspec.Struct, eq=False):
     """It is no part of what was asked for: it keeps its record, and is skipped if it has none."""
     passes: int = 0
     """How often a task behind it has started on something that it needs, while it did not fit."""
+
+
+class TaskState(TaskPast):
+    """One task, or one member of a mapped task, in one run."""
+
+    id: str
+    task: Task
+    run: "RunState"
+    tally: list[int]
+    result: Any = None
     overtakes: "tuple[TaskState, ...]" = ()
     """Those that it passes if it starts as it was last offered."""
     parent: "TaskState | None" = None
@@ -79,7 +84,7 @@ class TaskState(msgspec.Struct, eq=False):
 
     def new_member(self, index: int) -> "TaskState":
         """A member of this task, for `Scheduler.expand`."""
-        return TaskState(f"{self.id}[{index}]", self.task, self.run, False, [], parent=self, index=index)
+        return TaskState(f"{self.id}[{index}]", self.task, self.run, [], parent=self, index=index)
 
 
 class RunState:
@@ -116,7 +121,11 @@ class RunState:
         self.metrics = metrics
         self.tasks = {
             name: TaskState(
-                name, task, self, task.gated, [len(task.depends_on) + len(task.guards), 0, 0, 0, 0, 0, 0]
+                name,
+                task,
+                self,
+                [len(task.depends_on) + len(task.guards), 0, 0, 0, 0, 0, 0],
+                gated=task.gated,
             )
             for name, task in graph.tasks.items()
         }
