@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 
 from swale.definition.faults import describe, quoted
 from swale.errors import UserError, did_you_mean
+from swale.flow.calendar import DAY_NAMES
 from swale.periods.durations import parse_duration
 
-DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+DAYS = tuple(name[:3] for name in DAY_NAMES)
 _CLOCK = r"^([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?$"
 
 
@@ -59,7 +59,7 @@ class Weekday(Scalar):
 
     def __init__(self, value: object) -> None:
         name = value.lower() if isinstance(value, str) else ""
-        if name not in DAYS and name not in _DAY_NAMES:
+        if name not in DAYS and name not in DAY_NAMES:
             days = ", ".join(map(quoted, DAYS))
             raise UserError(f"{describe(value)} is not one of {days}{did_you_mean(name[:9], DAYS)}")
         self.number = DAYS.index(name[:3])

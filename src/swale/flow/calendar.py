@@ -1,17 +1,21 @@
 """When tasks may start. Every window is half-open, so neighbours neither overlap nor leave a gap."""
 
 from contextlib import suppress
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta
+from math import floor
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 from msgspec.structs import force_setattr
 
 from swale.errors import UserError
+from swale.periods import wallclock
+from swale.periods.zones import zone
 
 EVERY_DAY = (0, 1, 2, 3, 4, 5, 6)
-_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+# Over two weeks, because a change of the clocks can swallow one week's window whole.
+_DAYS_AHEAD = 16
 
 
 class Window(msgspec.Struct, frozen=True):
@@ -47,17 +51,13 @@ class Window(msgspec.Struct, frozen=True):
             return day in self.days and self.start <= clock < self.end
         return (day in self.days and clock >= self.start) or ((day - 1) % 7 in self.days and clock < self.end)
 
-    def openings(self, moment: datetime) -> list[float]:
-        """Instants that include its next opening after that moment, if there is one."""
+    def starts(self, moment: datetime) -> list[float]:
+        """Instants that include its next start after that moment, whose zone gives the time of day."""
         if isinstance(self.start, datetime):
             return [_instant(self.start, moment)]
-        found: list[float] = []
-        # Two weeks, because a change of the clocks can swallow one week's window whole.
-        for ahead in range(-1, 16):
-            wall = datetime.combine(moment.date() + timedelta(ahead), self.start, moment.tzinfo)
-            found += (wall.timestamp(), wall.replace(fold=1).timestamp())
-            found += _change_of_offset(wall)
-        return found
+        days = (moment.date() + timedelta(ahead) for ahead in range(-1, _DAYS_AHEAD))
+        walls = (datetime.combine(day, self.start, moment.tzinfo) for day in days)
+        return [wall.replace(fold=fold).timestamp() for wall in walls for fold in (0, 1)]
 
 
 def _bound(given: Any) -> time | datetime:
@@ -76,38 +76,15 @@ def _bound(given: Any) -> time | datetime:
 
 
 def _day(given: int | str) -> int:
-    for number, name in enumerate(_DAY_NAMES):
+    for number, name in enumerate(DAY_NAMES):
         if given == number or str(given).lower() in (name, name[:3]):
             return number
     raise UserError(f"`{given}` is not a day: use 0 to 6, or `mon` to `sun`")
 
 
-def _zone(name: str) -> tzinfo:
-    try:
-        return UTC if name == "UTC" else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise UserError(f"`{name}` is not a time zone such as `UTC` or `Europe/Paris`") from None
-
-
 def _instant(bound: time | datetime, moment: datetime) -> float:
     assert isinstance(bound, datetime)
     return (bound if bound.tzinfo else bound.replace(tzinfo=moment.tzinfo)).timestamp()
-
-
-def _change_of_offset(wall: datetime) -> list[float]:
-    """The instant in the day after `wall` at which the clocks change. They may jump into a window."""
-
-    def offset(instant: int) -> timedelta | None:
-        return datetime.fromtimestamp(instant, wall.tzinfo).utcoffset()
-
-    low = int(wall.timestamp()) - 2 * 3600
-    high = low + 28 * 3600
-    if offset(low) == offset(high):
-        return []
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if offset(middle) == offset(low) else (low, middle)
-    return [float(high)]
 
 
 class Calendar(msgspec.Struct, frozen=True):
@@ -119,7 +96,7 @@ class Calendar(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         given: Any = self.windows
         force_setattr(self, "windows", (given,) if isinstance(given, Window) else tuple(given))
-        _zone(self.timezone)
+        zone(self.timezone)
 
     def is_open(self, now: float | datetime) -> bool:
         """Whether a task may start at that Unix time or moment."""
@@ -131,11 +108,13 @@ class Calendar(msgspec.Struct, frozen=True):
         if self.is_open(now):
             return now
         moment = self._local(now)
-        candidates = sorted(at for window in self.windows for at in window.openings(moment) if at > now)
-        return next(filter(self.is_open, candidates), None)
+        starts = [at for window in self.windows for at in window.starts(moment) if at > now]
+        # The clocks may also jump into a window.
+        jumps = wallclock.changes(zone(self.timezone), floor(now), floor(now) + _DAYS_AHEAD * wallclock.DAY)
+        return next(filter(self.is_open, sorted([*starts, *map(float, jumps)])), None)
 
     def _local(self, now: float | datetime) -> datetime:
-        zone = _zone(self.timezone)
+        tz = zone(self.timezone)
         if isinstance(now, datetime):
-            return now.astimezone(zone) if now.tzinfo else now.replace(tzinfo=zone)
-        return datetime.fromtimestamp(now, zone)
+            return now.astimezone(tz) if now.tzinfo else now.replace(tzinfo=tz)
+        return datetime.fromtimestamp(now, tz)

@@ -1,6 +1,5 @@
 """Why a task does not run, read from the same state that the decision was made from."""
 
-from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
@@ -10,6 +9,8 @@ from swale.flow.rules import BROKEN, PENDING, WITHDRAWN
 from swale.flow.state import TaskState
 from swale.flow.status import BLOCKED, CANCELLED, FAILED, READY, RUNNING, SKIPPED, SUCCEEDED
 from swale.flow.task import HANDLERS
+from swale.periods.wallclock import DAY, LAST_DAY
+from swale.periods.zones import utc_text
 
 Kind = Literal[
     "upstream", "gate", "backoff", "poll", "window", "pool", "resource", "reserved", "next",
@@ -120,5 +121,4 @@ def _held(state: TaskState, now: float) -> Reason:
 
 
 def _time(instant: float) -> str:
-    latest = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
-    return f"{datetime.fromtimestamp(min(instant, latest), UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return utc_text(min(instant, LAST_DAY * DAY))
