@@ -12,7 +12,8 @@ from swale.client.ranges import RECORDS, weight, window
 from swale.client.views import View
 from swale.engine.blueprints import Blueprint
 from swale.flow.status import FAILED, SKIPPED, SUCCEEDED
-from swale.periods.partitions import sort_key
+from swale.periods.partitions import Grid, from_sort_key, sort_key
+from swale.periods.tangles import sort_bounds
 from swale.store import keys
 from swale.store.ledger import decode
 from swale.store.records import GraphRecord, NodeRecord
@@ -85,7 +86,7 @@ class Assets:
     ) -> builtins.list[AssetView]:
         graph, ledger = blueprint.graph, self._connection.ledger
         runs = ledger.runs([keys.run_path(graph.name, partition) for partition in partitions])
-        records = self._records(graph.name, partitions)
+        records = self._records(graph.name, blueprint.grid, partitions)
         found: dict[str, builtins.list[AssetPartition]] = {asset: [] for asset in graph.producers}
         for partition, seen in zip(partitions, runs, strict=True):
             nodes = records.get(sort_key(partition), {})
@@ -106,11 +107,14 @@ class Assets:
             )
         return views
 
-    def _records(self, graph: str, partitions: builtins.list[str]) -> dict[str, dict[str, NodeRecord]]:
+    def _records(
+        self, graph: str, grid: Grid, partitions: builtins.list[str]
+    ) -> dict[str, dict[str, NodeRecord]]:
         """The node records of neighbouring partitions, in one scan."""
         found: dict[str, dict[str, NodeRecord]] = defaultdict(dict)
         if partitions:
-            low, high = (keys.nodes(keys.run_path(graph, partitions[end])) for end in (0, -1))
+            ends = map(from_sort_key, sort_bounds(grid, partitions[0], partitions[-1]))
+            low, high = (keys.nodes(keys.run_path(graph, end)) for end in ends)
             prefix, past = keys.nodes(graph), keys.past(high)
             rows = self._connection.ledger.rows(prefix, start=low, page=min(8 * len(partitions), 2000))
             for key, raw in takewhile(lambda row: row[0] < past, rows):

@@ -11,6 +11,7 @@ from swale.engine.blueprints import Blueprint, Blueprints
 from swale.engine.ids import Ids
 from swale.errors import NotFound, UserError, did_you_mean
 from swale.flow import Clock
+from swale.periods.tangles import tangle
 from swale.store import keys
 from swale.store.interface import Batch, Conflict, Store
 from swale.store.ledger import Ledger
@@ -112,6 +113,14 @@ class Connection:
         """A graph's latest definition."""
         return self.blueprints[self.graph(name).latest.definition]
 
+    def latest_run(self, graph: str) -> RunRecord | None:
+        """The run of the newest partition; of an unpartitioned graph, the newest run."""
+        latest = self.ledger.latest_run(graph)
+        if latest is None or not (others := tangle(self.blueprint(graph).grid, latest.partition)):
+            return latest
+        found = self.ledger.runs([keys.run_path(graph, partition) for partition in reversed(others)])
+        return next((seen.record for seen in found if seen.record), latest)
+
     def partition(self, graph: str, text: str) -> str:
         """The key that a user means: one in any spelling, or `latest`."""
         if is_key_part(text) and is_key_part(graph) and self.ledger.run(keys.run_path(graph, text)).record:
@@ -119,7 +128,7 @@ class Connection:
         blueprint = self.blueprint(graph)
         if text != "latest":
             return blueprint.grid.key(text)
-        latest = self.ledger.latest_run(graph)
+        latest = self.latest_run(graph)
         if latest is None:
             raise NotFound(f"graph `{graph}` does not have a graph run")
         return latest.partition

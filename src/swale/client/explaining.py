@@ -10,7 +10,7 @@ from swale.client.views import NodeView, View
 from swale.engine.claims import why_unserved
 from swale.engine.inputs import Inputs, foreign_inputs
 from swale.flow.status import SUCCEEDED
-from swale.periods.partitions import sort_key
+from swale.periods.tangles import time_rank
 from swale.periods.zones import utc_text
 from swale.store import keys
 from swale.store.orders import Start, read_request
@@ -70,7 +70,7 @@ def _of_graph(connection: Connection, name: str) -> list[str]:
             reasons.append(f"it has no schedule, and runs on `swale start {name} <partition>`")
     unsettled = ledger.store.scan(f"{keys.UNSETTLED}{name}/", limit=_LISTED)
     runs = [seen.record for seen in ledger.indexed_runs(unsettled) if seen.record]
-    if not runs and (latest := ledger.latest_run(name)) is not None:
+    if not runs and (latest := connection.latest_run(name)) is not None:
         runs = [latest]
     for run in runs:
         inspection = Inspection(connection, run)
@@ -103,7 +103,8 @@ def _of_absent_run(connection: Connection, graph: str, partition: str) -> list[s
         if isinstance(request, Start) and request.graph == graph and partition in request.partitions:
             reasons.append(f"request {key.removeprefix(keys.REQUESTS)} to start it is yet to be applied")
     for miss in Schedules(connection).misses(graph, limit=1000):
-        if sort_key(miss.first_partition) <= sort_key(partition) <= sort_key(miss.last_partition):
+        first, last = (time_rank(blueprint.grid, key) for key in (miss.first_partition, miss.last_partition))
+        if first <= time_rank(blueprint.grid, partition) <= last:
             reasons.append(f"schedule `{miss.schedule}` missed it ({miss.reason}): `swale start` runs it")
     interval = blueprint.grid.interval(partition)
     if interval is not None and interval.end.timestamp() > connection.clock.now():

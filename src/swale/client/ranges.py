@@ -19,7 +19,7 @@ def window(
 ) -> tuple[list[str], bool]:
     """The newest `most` partitions of a range, and whether older ones were left out."""
     grid, name = blueprint.grid, blueprint.graph.name
-    latest = connection.ledger.latest_run(name)
+    latest = connection.latest_run(name)
     if not grid.partitioned:
         return [latest.partition if latest else "none"], False
     known = [

@@ -11,7 +11,8 @@ from swale.client.inspection import Inspection
 from swale.client.views import NodeView, RunDetail, RunView, run_view
 from swale.engine.run import run_interval
 from swale.errors import NotFound, UserError
-from swale.periods.partitions import check_key_syntax, sort_key
+from swale.periods.partitions import check_key_syntax
+from swale.periods.tangles import in_time_order, sort_bounds, time_rank
 from swale.store import keys
 from swale.store.records import RunRecord
 
@@ -29,10 +30,15 @@ class Runs:
         connection = self._connection
         blueprint, ledger = connection.blueprint(graph), connection.ledger
         stop = None if before is None else connection.run(graph, before)
-        if blueprint.grid.partitioned:
+        grid = blueprint.grid
+        if grid.partitioned:
             prefix = keys.runs(graph)
-            start = None if stop is None else prefix + sort_key(stop.partition)
+            start = None if stop is None else prefix + sort_bounds(grid, stop.partition, stop.partition)[1]
             found = ledger.records(prefix, RunRecord, start=start, reverse=True, page=min(limit, 1000) + 1)
+            found = in_time_order(grid, found, lambda run: run.partition, reverse=True)
+            if stop is not None:
+                end = time_rank(grid, stop.partition)
+                found = (run for run in found if time_rank(grid, run.partition) < end)
         else:
             prefix = keys.runs_by_time(graph)
             start = None if stop is None else keys.run_by_time(stop)
@@ -42,8 +48,8 @@ class Runs:
             )
         runs = list(islice((run for run in found if stop is None or run.partition != stop.partition), limit))
         if since is not None:
-            first = self._first(graph, since)
-            runs = [run for run in runs if sort_key(run.partition) >= first]
+            first = time_rank(grid, self._first(graph, since))
+            runs = [run for run in runs if time_rank(grid, run.partition) >= first]
             if not runs:
                 raise NotFound(f"graph `{graph}` does not have a graph run at or after `{since}`")
         alive = ledger.store.alive(sorted({run.owner for run in runs if run.owner}))
@@ -93,6 +99,6 @@ class Runs:
     def _first(self, graph: str, since: str) -> str:
         """A bound need not be a key of the graph: a time within a partition will do."""
         try:
-            return sort_key(self._connection.partition(graph, since))
+            return self._connection.partition(graph, since)
         except UserError:
-            return sort_key(check_key_syntax(since).replace("-", "").replace(":", ""))
+            return check_key_syntax(since).replace("-", "").replace(":", "")

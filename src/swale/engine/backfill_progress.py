@@ -15,7 +15,7 @@ from swale.engine.selection import selected
 from swale.engine.staleness import stale_nodes
 from swale.flow.status import CANCELLED, FAILED
 from swale.periods.eligibility import Status, Summary, eligible
-from swale.periods.partitions import sort_key
+from swale.periods.tangles import in_time_order, sort_bounds
 from swale.store import keys
 from swale.store.ledger import Ledger, decode
 from swale.store.orders import BackfillRecord
@@ -27,7 +27,7 @@ _SETTLED = {RunStatus.FAILED: Status.FAILED, RunStatus.CANCELLED: Status.CANCELL
 def existing_runs(ledger: Ledger, backfill: BackfillRecord, *, reverse: bool = False) -> Iterator[RunRecord]:
     """The runs of the plan's partitions, in order. The cost is theirs, whatever the size of the plan."""
     plan = backfill.plan
-    low, high = sort_key(plan.slice(0).key), sort_key(plan.slice(-1).key)
+    low, high = sort_bounds(plan.grid, plan.slice(0).key, plan.slice(-1).key)
 
     def under(prefix: str) -> Iterator[tuple[str, RunRecord]]:
         rows = ledger.rows(prefix, start=prefix + (high if reverse else low), reverse=reverse, page=500)
@@ -35,8 +35,9 @@ def existing_runs(ledger: Ledger, backfill: BackfillRecord, *, reverse: bool = F
             yield key[len(prefix) :], decode(key, raw, RunRecord)
 
     both = under(keys.runs(backfill.graph)), under(keys.expired_runs(backfill.graph))
+    stored = (run for _, run in heapq.merge(*both, key=lambda pair: pair[0], reverse=reverse))
     following = -1
-    for _, run in heapq.merge(*both, key=lambda pair: pair[0], reverse=reverse):
+    for run in in_time_order(plan.grid, stored, lambda run: run.partition, reverse=reverse):
         if (position := plan.index(run.partition, following)) is not None:
             following = position + (-1 if reverse else 1)
             yield run

@@ -92,7 +92,7 @@ def clipped_interval(key: str) -> Interval | None:
 
 
 def sort_key(key: str) -> str:
-    """Text whose byte order is the time order of one grid's or plan's keys.
+    """Text whose byte order is the time order of one grid's or plan's keys, but for `tangles`.
 
     Only the `b` of a minute key has to move: the whole first pass of an hour comes before its second.
     The dot, which no key holds, keeps the result apart from every other key's.

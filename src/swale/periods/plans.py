@@ -56,6 +56,11 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         """The number of partitions."""
         return self._numbers.stop - self._numbers.start
 
+    @cached_property
+    def grid(self) -> Grid:
+        """The grid that its keys are of. For a clipped plan that is one without partitions."""
+        return Grid("none" if self.clipped else self.partition, self.timezone)
+
     def slice(self, i: int) -> Slice:
         """The partition at a position. As in a list, -1 is the last."""
         return self._slice(self._numbers[i])
@@ -73,8 +78,8 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         """
         if not self.clipped:
             near = self._numbers.start + guess
-            right = near in self._numbers and self._grid.name(near) == key
-            number = near if right else self._grid.number(key)
+            right = near in self._numbers and self.grid.name(near) == key
+            number = near if right else self.grid.number(key)
         elif (ends := keys.clipped_interval(key)) and self.start <= ends.start < self.end:
             number = self._ruler.number(micros_of(ends.start))
         else:
@@ -94,7 +99,7 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         tz, (low, high) = zone(self.timezone), self._bounds
         start = moment(tz, max(low, self._ruler.start(number)))
         end = moment(tz, min(high, self._ruler.start(number + 1)))
-        return Slice(keys.clipped_key(start, end) if self.clipped else self._grid.name(number), start, end)
+        return Slice(keys.clipped_key(start, end) if self.clipped else self.grid.name(number), start, end)
 
     def _portable(self, when: datetime) -> datetime:
         """The instant with its local offset, or in UTC if that has seconds, which JSON times cannot hold."""
@@ -108,10 +113,6 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         return utc if (local.utcoffset() or timedelta()).seconds % 60 else local
 
     @cached_property
-    def _grid(self) -> Grid:
-        return Grid(self.partition, self.timezone)
-
-    @cached_property
     def _bounds(self) -> tuple[int, int]:
         return micros_of(self.start), micros_of(self.end)
 
@@ -122,7 +123,7 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def _ruler(self) -> Ruler:
         if not self.clipped:
-            return self._grid.ruler
+            return self.grid.ruler
         if self.partition in CALENDAR_KINDS:
             return calendar_ruler(self.partition, zone(self.timezone))
         length = exact_microseconds("1h" if self.partition == "hourly" else self.partition)
