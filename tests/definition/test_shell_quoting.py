@@ -284,6 +284,19 @@ def test_harmless_text_may_reach_arithmetic_through_a_variable_or_a_program(fold
     assert run("bash", command, "2026-09-15T08:00:00+02:00", folder) == "<9><26>"
 
 
+@pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.parametrize("value", ["08", "010", "-010", "00", "0"])
+def test_an_integer_with_leading_zeros_is_decimal_in_arithmetic(shell, value, folder):
+    number = int(value)
+    shown = run(shell, "show $((% + 1)) $((1-%)) $(( 2 * (%) )) %", value, folder)
+    assert shown == f"<{number + 1}><{1 - number}><{2 * number}><{value}>"
+
+
+def test_zeros_stay_where_a_value_does_not_begin_a_number(folder):
+    command = "x=1; declare -A m=([010]=key); show $((1%)) $((${x}%)) $((8#%)) $((%%)) ${m[%]}"
+    assert run("bash", command, "010", folder) == "<1010><1010><8><10010><key>"
+
+
 def test_an_associative_array_takes_a_plain_key(folder):
     command = "declare -A m=([eu-1]=x); show ${m[%]}"
     assert run("bash", command, "eu-1", folder) == "<x>"

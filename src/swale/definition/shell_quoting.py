@@ -79,7 +79,7 @@ class _Values:
             _require(reference, text, site.need, site.why)
         form: str = site.quoting.value
         if "{0}" not in form:
-            return form.format(None, text)
+            return form.format(None, re.sub(r"\A(-?)0+(?=.)", r"\1", text) if site.starts_number else text)
         if reference.text not in self._expansions:
             self._expansions[reference.text] = self._carry(reference, text)
         return form.format(self._expansions[reference.text])

@@ -47,6 +47,8 @@ class Site(msgspec.Struct, gc=False):
     """Where it stands and what to do about it, to follow a need in a message."""
     before: str | None = None
     """What replaces the character before it, a `\\` or `$` that would otherwise act on the value."""
+    starts_number: bool = False
+    """It begins a number in arithmetic, where a leading zero would make that octal."""
 
     def restrict(self, need: Need, why: str) -> None:
         """Allow no more than `need`."""

@@ -11,6 +11,7 @@ _WORD_STOP = re.compile(r"""[ \t\n;&|<>()'"\\$`\0]|\Z""")
 _NESTED_STOP = re.compile(r"""[][(){}'"\\$`\0]|\Z""")
 _SUBSCRIPTED = re.compile(r"([A-Za-z_]\w*+)?\[")
 _PARAMETER = r"([#!]?)([A-Za-z0-9_\0]+|[-@*#?$!])"
+_BEFORE_NUMBER = " \t\n([+-*/%<>=!&|^~?:,"
 
 _BACKTICKS = "it stands in backticks; write `$(…)` instead"
 _NAME = "it is part of a variable's name"
@@ -207,6 +208,8 @@ class WordReader:
                 # `10#{{ n }}` and `1{{ n }}` are one number, so no space may come between.
                 joined = char == MARK and self.text[self.position - 2] not in "-:"
                 self._unquoted(char, Quoting.INLINE if joined else quoting)
+                if char == MARK and quoting is Quoting.OPERAND:
+                    self.sites[-1].starts_number = self.text[self.position - 2] in _BEFORE_NUMBER
         return self.since(start, first_site)
 
     def _parameter(self, quoting: Quoting, in_document: bool) -> None:
