@@ -4,11 +4,15 @@ Anything else that escapes is a bug in swale.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class SwaleError(Exception):
     """An error whose message is complete: what happened, where, and what to do."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By default a copy, as for another process, is made by giving the message to the constructor.
+        return Exception.__new__, (type(self), *self.args), vars(self)
 
 
 class UserError(SwaleError):
