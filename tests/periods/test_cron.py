@@ -108,7 +108,7 @@ def test_rare_dates_are_found():
         ("@reboot", "the nicknames are"),
         ("61 * * * *", "bad minute `61`; it takes 0-59"),
         ("60 * * * * *", "bad second"),
-        ("0 5-2 * * *", "bad hour `5-2`"),
+        ("0 5-2 * * *", "bad hour `5-2`.*does not wrap round"),
         ("0 0 0 * *", "bad day-of-month"),
         ("0 0 * foo *", "bad month `foo`"),
         ("0 0 * * +", "bad day-of-week"),

@@ -53,7 +53,8 @@ class Fields:
         except CronSimError as error:
             name = str(error).removeprefix("Bad ")
             text = typed[list(_VALUES).index(name)]
-            raise self._fault(f"bad {name} `{text}`; it takes {_VALUES[name]}") from None
+            ranges = ", and a range does not wrap round: list its two parts" * ("-" in text)
+            raise self._fault(f"bad {name} `{text}`; it takes {_VALUES[name]}{ranges}") from None
         self._parsed.day_and = both or "*" in (day, weekday)
         self.day_fields = (typed[3], typed[5])
         self.either_day = not self._parsed.day_and
