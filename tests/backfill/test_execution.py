@@ -3,6 +3,7 @@ import os
 import signal
 import threading
 import tracemalloc
+from datetime import UTC, date, datetime
 
 import pytest
 
@@ -16,6 +17,16 @@ PATIENCE = 30
 
 def counts(summary):
     return summary.succeeded, summary.failed, summary.cancelled, summary.queued
+
+
+def test_a_plan_is_made_from_dates_and_times_as_from_their_text():
+    assert backfill.plan(date(2024, 1, 1), date(2024, 1, 4)) == PLAN
+    assert backfill.plan(date(2024, 1, 1), datetime(2024, 1, 5, tzinfo=UTC)) == PLAN
+
+
+def test_text_in_place_of_a_plan_is_refused():
+    with pytest.raises(UserError, match=r"what `backfill\.plan` gives"):
+        backfill.execute("2024-01-01", print)
 
 
 def test_the_function_gets_each_partition_in_order_from_either_end():

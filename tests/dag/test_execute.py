@@ -264,6 +264,15 @@ def test_execute_works_inside_a_running_loop_and_execute_async_uses_that_loop():
     assert blocking["plain"] == awaited["plain"] == "the caller's"
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("cancel", "20260915"), ("max_parallelism", "2"), ("inputs", ["a"]), ("params", "a=1")],
+)
+def test_an_argument_of_the_wrong_type_is_refused_by_name(name, value):
+    with pytest.raises(UserError, match=f"`{name}` must be"):
+        swale.Dag().add_node("a", lambda: 1).execute(**{name: value})
+
+
 def test_a_context_variable_that_a_function_sets_reaches_no_other_node():
     dag, variable = swale.Dag(), contextvars.ContextVar("variable", default="unset")
 

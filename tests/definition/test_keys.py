@@ -11,6 +11,7 @@ from swale.errors import DefinitionError
 from swale.flow.task import OnFailure, TriggerRule
 from swale.loading import load_str
 from swale.operators.registry import OperatorSet
+from swale.periods.durations import LONGEST
 
 EVERY_GRAPH_KEY = """
 description = "all of it"
@@ -297,6 +298,7 @@ def test_a_dag_may_give_python_values():
     graph = built({"name": "a", "timeout": timedelta(minutes=2), "when": None}, params=params, schedule=None)
     assert graph.params == {"paths": ["a/b"], "rule": "all_done", "nothing": None}
     assert graph.nodes[0].timeout == 120
+    assert built({"name": "a", "timeout": timedelta.max}).nodes[0].timeout == LONGEST
 
 
 def test_a_dag_is_refused_the_values_that_json_cannot_hold():

@@ -1,5 +1,7 @@
 """Cut a range of time into partitions and run a function over them, resumably if given a store."""
 
+from datetime import date
+
 from swale.backfill.calls import Partition
 from swale.backfill.execution import execute
 from swale.backfill.history import Attempt, Manifest, Record
@@ -28,6 +30,6 @@ __all__ = [
 ]
 
 
-def plan(start: str, end: str, partition: str = "daily", timezone: str = "UTC") -> Plan:
+def plan(start: str | date, end: str | date, partition: str = "daily", timezone: str = "UTC") -> Plan:
     """The partitions from `start` to `end`. An end that is a date is included; a timestamp is not."""
     return plan_clipped(partition, timezone, start, end)

@@ -58,6 +58,8 @@ def execute(
     `cancel` or Ctrl-C ends it once the running calls have: with `Cancelled` or `KeyboardInterrupt`.
     """
     options = _Options(max_parallel, retries, reverse, str(on_failure).replace("_", "-"), rerun)
+    if not isinstance(plan, Plan):
+        raise UserError(f"the first argument must be what `backfill.plan` gives, and is {plan!r}")
     if not callable(fn):
         raise UserError(f"the second argument must be a function of one partition, and is {fn!r}")
     stop, interrupt = CancelToken(), CancelToken()

@@ -8,6 +8,7 @@ import re
 import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
+from numbers import Integral
 from typing import Any
 
 import msgspec
@@ -30,6 +31,12 @@ from swale.operators.registry import OperatorSet
 from swale.periods.partitions import Grid
 
 _CLOSING = 0.1
+_ARGUMENTS: tuple[tuple[str, type, str], ...] = (
+    ("cancel", CancelToken, "a `swale.CancelToken` (every other argument is given by name)"),
+    ("max_parallelism", Integral, "a whole number"),
+    ("inputs", Mapping, "a dict of values by name"),
+    ("params", Mapping, "a dict of values by name"),
+)
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,6 +49,11 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     partition: str | None = None
     params: Mapping[str, Any] | None = None
     operators: OperatorSet | None = None
+
+    def __post_init__(self) -> None:
+        for name, kind, wanted in _ARGUMENTS:
+            if not isinstance(value := getattr(self, name), kind | None):
+                raise UserError(f"`{name}` must be {wanted}, not of type `{type(value).__name__}`")
 
 
 async def execute(dag: Builder, request: Request) -> Result:

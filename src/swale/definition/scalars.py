@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from swale.definition.faults import describe, quoted
 from swale.errors import UserError, did_you_mean
 from swale.flow.calendar import DAY_NAMES
-from swale.periods.durations import parse_duration
+from swale.periods.durations import LONGEST, parse_duration
 
 DAYS = tuple(name[:3] for name in DAY_NAMES)
 _CLOCK = r"^([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?$"
@@ -31,7 +31,7 @@ class Duration(Scalar):
         if isinstance(value, str):
             self.seconds = parse_duration(value)
         elif isinstance(value, timedelta) and value >= timedelta(0):
-            self.seconds = value.total_seconds()
+            self.seconds = min(value.total_seconds(), LONGEST)
         else:
             raise UserError(f'{describe(value)} is not a duration: write text with a unit, such as "30s"')
 

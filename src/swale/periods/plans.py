@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 
 import msgspec
@@ -136,9 +136,9 @@ class Plan(msgspec.Struct, frozen=True, dict=True):
         return Steps(length, self._bounds[0])
 
 
-def plan_clipped(partition: str, timezone: str, start_text: str, end_text: str) -> Plan:
+def plan_clipped(partition: str, timezone: str, start: str | date, end: str | date) -> Plan:
     """Exactly the range, cut by the calendar or into equal durations."""
-    return Plan(*parse_range(start_text, end_text, timezone), timezone, partition, clipped=True)
+    return Plan(*parse_range(start, end, timezone), timezone, partition, clipped=True)
 
 
 def plan_on_grid(grid: Grid, start_text: str, end_text: str, now: float) -> tuple[Plan, list[str]]:

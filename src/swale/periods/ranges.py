@@ -18,12 +18,13 @@ _BOUND = (
 )
 
 
-def parse_range(start: str, end: str, timezone: str = "UTC") -> tuple[datetime, datetime]:
+def parse_range(start: str | date, end: str | date, timezone: str = "UTC") -> tuple[datetime, datetime]:
     """The half-open range between two dates or timestamps, read in a zone unless they have an offset.
 
     An end that is a date includes that day. An end that is a timestamp is excluded.
     """
     tz = zone(timezone)
+    start, end = str(start), str(end)
     first, last = parse_bound(start, tz, "start"), parse_bound(end, tz, "end")
     if first >= last:
         raise empty_range(start, end)
