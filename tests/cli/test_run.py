@@ -113,6 +113,18 @@ def test_an_interrupted_run_exits_130_is_marked_and_resumes(swale, number):
     assert swale("run", file).lines[-2:] == ["  b: succeeded (g-none-b-r0)", "g/none: complete"]
 
 
+def test_a_second_ctrl_c_kills_what_is_still_cleaning_up(swale):
+    # A signal that follows another at once is taken for its echo.
+    clean_up = "sleep 0.2; touch told; sleep 8; touch survived"
+    running = swale.start("run", swale.define(shell("a", f"trap '{clean_up}' TERM; {held()}")))
+    swale.appears("gate.reached")
+    running.process.send_signal(signal.SIGINT)
+    swale.appears("told")
+    running.stop(signal.SIGINT, code=130)
+    assert not (swale.folder / "survived").exists()
+    assert swale.json("status", "g", "none")["nodes"][0]["attempts"][0]["state"] == "interrupted"
+
+
 def test_a_second_process_follows_the_run_and_both_see_it_cancelled(swale):
     file = swale.define(shell("a", held()))
     owner = swale.start("run", file)

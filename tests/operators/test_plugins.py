@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.attempts import alive, pid_in, until, value
+from support.attempts import PATIENCE, alive, pid_in, until, value
 from swale.errors import PermanentError, Skip, StoreError
 from swale.flow.references import Unresolved
 from swale.operators import perform, tables
@@ -167,18 +167,25 @@ def test_the_nodes_timeout_cancels_an_operator(bench):
     assert cleaned
 
 
-def test_an_operator_that_ignores_its_cancellation_is_left_behind(bench, monkeypatch):
-    monkeypatch.setattr(perform, "GRACE", 0.05)
-    let_go = asyncio.Event()
+@pytest.mark.parametrize("killed", [False, True])
+def test_an_operator_that_ignores_its_cancellation_is_left_behind(bench, monkeypatch, killed):
+    monkeypatch.setattr(perform, "GRACE", 3600 if killed else 0.05)
+    let_go, cancelled = asyncio.Event(), []
 
     async def script(attempt):
         while not let_go.is_set():
             try:
                 await let_go.wait()
             except asyncio.CancelledError:
-                continue
+                cancelled.append(True)
 
-    assert "did not finish" in bench.run(scripted(bench, script, node={"timeout": 0.01})).error
+    outcome = bench.start(scripted(bench, script, node={"timeout": 0.01}))
+    if killed:
+        until(lambda: cancelled)
+        bench.call(bench.executor.kill)
+        assert isinstance(outcome.result(PATIENCE), Stopped)
+    else:
+        assert "did not finish" in outcome.result(PATIENCE).error
     bench.call(let_go.set)
     until(lambda: not asyncio.all_tasks(bench.loop))
 

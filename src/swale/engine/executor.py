@@ -26,5 +26,8 @@ class Executor(Protocol):
     def wind_down(self) -> None:
         """The engine was told to stop. An attempt that the same signal ends is `Stopped`, not `Failed`."""
 
+    def kill(self) -> None:
+        """End every attempt now. Those that were told to stop lose what is left of their time to clean up."""
+
     async def close(self) -> None:
         """End what still runs, and release every process and file."""

@@ -79,6 +79,10 @@ class HostExecutor:
         for performance in filter(None, self._running.values()):
             performance.wind_down()
 
+    def kill(self) -> None:
+        """End every attempt now. Those that were told to stop lose what is left of their time to clean up."""
+        self._stop_all(_STOPPED, 0)
+
     async def close(self) -> None:
         """End what still runs, and release every process and file."""
         if self._running:

@@ -21,7 +21,7 @@ from swale.engine.journal import Revoked
 from swale.engine.options import Options
 from swale.engine.store_thread import StoreThread
 from swale.engine.turn import Turn
-from swale.engine.world import World, log
+from swale.engine.world import NEVER, World, log
 from swale.errors import Refused, StoreError
 from swale.flow import SystemClock
 from swale.store.interface import Busy, Occupied, Presence
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _RETRY_SECONDS = 1.0
+_ECHO_SECONDS = 0.1
+"""A wrapper such as `timeout` passes on a signal that this process was sent too. That is not a second one."""
 _PATIENCE = {True: 1.0, False: 60.0}
 """How long a foreground command bears a store that fails: a local one, and one across a network."""
 
@@ -72,6 +74,7 @@ class Service:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._engine: Engine | None = None
         self._lease_lost = False
+        self._interrupted = NEVER
         self.stopped = False
         """It was told to stop."""
         self.problem: str | None = None
@@ -84,7 +87,7 @@ class Service:
         run_blocking(self._serve_with_signals(), self.stop)
 
     def stop(self) -> None:
-        """Stop after the grace period; told a second time, at once. Any thread may call this."""
+        """Stop after the grace period. Told again, end that, or else kill. Any thread may call this."""
         loop = self._loop
         if loop is None:
             self.stopped = True
@@ -288,7 +291,11 @@ class Service:
                 log.info(
                     "stopping: %d running attempts get %gs to finish", engine.running, self._options.grace
                 )
-            asyncio.get_running_loop().call_later(0 if again else self._options.grace, engine.interrupt)
+            grace, now = 0 if again else self._options.grace, self._clock.monotonic()
+            asyncio.get_running_loop().call_later(grace, engine.interrupt)
+            if now > self._interrupted + _ECHO_SECONDS:
+                engine.world.executor.kill()
+            self._interrupted = min(self._interrupted, now + grace)
         self._alarm.wake()
 
     async def _blocking(self, call: Callable[[], T]) -> T:

@@ -21,6 +21,9 @@ SIGNAL_HOLD = 1.0
 LEASE_ENDED = Stopped("the engine could not renew its lease on the store in time")
 WOUND_DOWN = Stopped("the signal that stopped the engine ended it")
 
+_LAST_TURN = 0.01
+"""Even with no grace, an operator gets to see its cancellation."""
+
 _STOPPING_STATUSES = frozenset(
     status for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM) for status in (-number, 128 + number)
 )
@@ -83,9 +86,13 @@ class Performance:
         self._outcome = self._outcome or outcome
         self._work.cancel()
         self._attempt.abort(grace)
-        if self._timer is None and not self._work.done():
-            # An operator that ignores its cancellation is left behind.
-            self._timer = self._attempt.host.loop.call_later(grace, self._worked, self._work)
+        if not self._work.done():
+            # An operator that ignores its cancellation is left behind, when the shortest grace ends.
+            loop = self._attempt.host.loop
+            if self._timer is not None:
+                grace = min(grace, self._timer.when() - loop.time())
+                self._timer.cancel()
+            self._timer = loop.call_later(max(grace, _LAST_TURN), self._worked, self._work)
 
     def _worked(self, work: "asyncio.Future[Any]") -> None:
         if work.done() and not work.cancelled():

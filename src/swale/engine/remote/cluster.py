@@ -67,6 +67,12 @@ class Cluster:
         for placing in self._waiting.values():
             placing.cancel()
 
+    def kill(self) -> None:
+        """End every attempt now."""
+        self.wind_down()
+        for link in self._links.values():
+            link.send(wire.Kill())
+
     async def close(self) -> None:
         """Let the workers and the scheduler go. No attempt may be left."""
         for link in self._links.values():

@@ -69,7 +69,7 @@ class Link:
         self._wire.send(wire.Begin(ticket, job))
         return attempt.outcome
 
-    def send(self, message: wire.Stop | wire.Dismiss) -> None:
+    def send(self, message: wire.Stop | wire.Kill | wire.Dismiss) -> None:
         """Tell the worker, if it can be reached."""
         self._wire.send(message)
 

@@ -69,7 +69,13 @@ class RoutingExecutor:
         """The engine was told to stop."""
         self._local.wind_down()
         for remote in self._remotes.values():
-            remote.wind_down()
+            remote.order(Cluster.wind_down)
+
+    def kill(self) -> None:
+        """End every attempt now."""
+        self._local.kill()
+        for remote in self._remotes.values():
+            remote.order(Cluster.kill)
 
     async def close(self) -> None:
         """End what still runs, and release every process, connection and file."""
@@ -106,26 +112,23 @@ class _Remote:
         def report(task: "asyncio.Task[Outcome]") -> None:
             loop.call_soon_threadsafe(self._finished, job, task.result())
 
-        self._order(lambda cluster: cluster.start(job).add_done_callback(report))
+        self.order(lambda cluster: cluster.start(job).add_done_callback(report))
 
     def stop(self, job: Job) -> None:
-        self._order(lambda cluster: cluster.stop(job.name))
+        self.order(lambda cluster: cluster.stop(job.name))
 
     def extend(self, seconds: float) -> None:
         self._lease_end = time.monotonic() + seconds
-        self._order(lambda cluster: None)
-
-    def wind_down(self) -> None:
-        self._order(lambda cluster: cluster.wind_down())
+        self.order(lambda cluster: None)
 
     async def close(self) -> None:
         for attempt in self._running:
-            self._order(partial(lambda attempt, cluster: cluster.stop(attempt), attempt))
+            self.order(partial(lambda attempt, cluster: cluster.stop(attempt), attempt))
         if self._running:
             self._idle.clear()
             await self._idle.wait()
         if self._thread is not None:
-            self._order(None)
+            self.order(None)
             await asyncio.to_thread(self._thread.join)
             self._thread = None
 
@@ -135,7 +138,7 @@ class _Remote:
             self._idle.set()
         done(job, outcome)
 
-    def _order(self, order: Callable[[Cluster], object] | None) -> None:
+    def order(self, order: Callable[[Cluster], object] | None) -> None:
         if self._thread is not None:
             self._orders.put(order)
             self._wake()

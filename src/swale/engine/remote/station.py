@@ -146,6 +146,8 @@ class Station:
                     self._executor.start(job, self._ended)
                 case wire.Stop(attempt) if attempt in self._running:
                     self._executor.stop(self._running[attempt][0])
+                case wire.Kill():
+                    self._executor.kill()
                 case wire.Dismiss(ticket):
                     if (idle := _seats.get((self._worker.address, ticket))) and idle.station is None:
                         idle.freed.set()

@@ -43,6 +43,10 @@ class Stop(msgspec.Struct):
     attempt: str
 
 
+class Kill(msgspec.Struct):
+    """End every attempt now."""
+
+
 class Logged(msgspec.Struct):
     """More of an attempt's log, masked."""
 
@@ -90,7 +94,7 @@ class Leave(msgspec.Struct):
     """The engine has no more use for this worker."""
 
 
-Message = Begin | Dismiss | Stop | Logged | Ended | Fetch | Piece | Keep | Moved | Leave
+Message = Begin | Dismiss | Stop | Kill | Logged | Ended | Fetch | Piece | Keep | Moved | Leave
 
 
 class Wire:
