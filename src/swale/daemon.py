@@ -63,11 +63,16 @@ class Daemon:
         ledger = connection.open(create=True)
         self.store = ledger.store
         """The open store, which a `Client` in the same process can share."""
+        chores = daemon_chores(connection.operators)
+        if clusters:
+            from swale.engine.remote.waits import with_waits
+
+            chores = with_waits(chores)
         self._service = Service(
             ledger,
             connection.blueprints,
             Options("daemon", concurrency, named, sync_interval, retention, grace),
-            daemon_chores(connection.operators),
+            chores,
             partial(executor, ledger.store, operators=connection.operators),
             listener,
         )

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -16,11 +17,12 @@ import pytest
 import swale
 from support.attempts import alive, pid_in, until
 from support.cluster import DaskCluster
+from support.command import Swale, shell
 from support.http_server import HttpServer, Reply
 from support.lab import asset, define
 from swale.definition.graph import Node
 from swale.definition.place import Place
-from swale.engine.remote import routing
+from swale.engine.remote import routing, wire
 from swale.operators.job import Job, RunInfo, Stopped
 from swale.store import keys
 
@@ -42,10 +44,12 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture
-def client(tmp_path, monkeypatch):
+def client(request, tmp_path, monkeypatch):
+    """On a directory, unless the test asks for `store_url`."""
+    on_any = "store_url" in request.fixturenames
     monkeypatch.setattr(routing, "TERM", TERM)
     monkeypatch.chdir(tmp_path)
-    with swale.Client(tmp_path / "store") as made:
+    with swale.Client(request.getfixturevalue("store_url") if on_any else tmp_path / "store") as made:
         made.connection.open(create=True)
         yield made
 
@@ -91,6 +95,10 @@ def record_of(client, node):
     return client.connection.ledger.nodes(keys.run_path("g", "none"))[node]
 
 
+def reason_of(client, node):
+    return client.runs.list("g") and client.why("g", "none", node).nodes[0].reason.text
+
+
 def states(node):
     return [attempt.state for attempt in node.attempts]
 
@@ -127,7 +135,7 @@ def test_each_operator_runs_in_the_worker_with_its_environment_and_its_masking(c
     until(lambda: not list(cluster.temporary.glob("swale-*")), "the worker to clear up")
 
 
-def test_tables_go_to_the_store_and_back(client, cluster, tmp_path):
+def test_tables_and_logs_go_to_every_kind_of_store_and_back(store_url, client, cluster, tmp_path):
     (tmp_path / "pipeline.py").write_text(
         "import os, pyarrow, swale\n"
         "dag = swale.Dag('g')\n"
@@ -138,17 +146,45 @@ def test_tables_go_to_the_store_and_back(client, cluster, tmp_path):
         "@dag.asset(pool='far')\n"
         "def read(made: pyarrow.Table):\n"
         "    return [made.num_rows, made['noise'][-1].as_py().hex()]\n"
+        "dag.add_node('size', operator='shell', pool='far', after=['made'], params={'command':\n"
+        "    'head -c 3000000 /dev/zero >&2; wc -c < {{ upstream.made.path }}'})\n"
     )
     client.graphs.publish(tmp_path / "pipeline.py")
     with daemon(client, cluster.address):
         client.requests.start("g", ["none"])
-        assert [node.error for node in settled(client).values()] == [None, None]
-    stored = pyarrow.parquet.read_table(client.output("g", "none", "made")["path"])
+        assert [node.error for node in settled(client).values()] == [None] * 3
+    path = client.output("g", "none", "made")["path"]
+    stored = pyarrow.parquet.read_table(path)
+    assert client.output("g", "none", "size") == os.path.getsize(path)
+    assert log_of(client, "size").count(0) == 3_000_000
     assert client.output("g", "none", "read") == [5000, stored["noise"][-1].as_py().hex()]
     assert log_of(client, "made").endswith(b"in %d\n" % cluster.workers[0].pid)
 
 
-def test_a_log_is_live_and_a_cancel_or_a_stop_ends_the_processes(client, cluster, tmp_path):
+def test_a_worker_is_sent_the_inputs_of_a_mapped_node_once(client, cluster, monkeypatch):
+    sent, send = [], wire.Wire.send
+    monkeypatch.setattr(wire.Wire, "send", lambda self, message: (sent.append(message), send(self, message)))
+    large = asset("large", params={"command": """printf '["%0200000d", 7]' 0"""})
+    command = 'echo "[{{ item }}, {{ upstream.large.1 }}, $(wc -c < "$SWALE_INPUTS_FILE")]"'
+    with daemon(client, cluster.address):
+        start(client, large, far("mapped", command, "large", each=str(list(range(20)))))
+        assert settled(client)["mapped"].error is None
+    assert client.output("g", "none", "mapped") == [[item, 7, 200_016] for item in range(20)]
+    assert len(b"".join(map(pickle.dumps, sent))) < 2 * 200_000
+
+
+def test_a_further_stop_kills_what_is_cleaning_up_on_a_worker(client, cluster, tmp_path):
+    command = "trap 'sleep 0.2; touch told; sleep 8; touch survived' TERM; echo $$ > pid; sleep 60"
+    with daemon(client, cluster.address, grace=0) as running:
+        start(client, far("a", command))
+        pid_in(tmp_path / "pid")
+        running.stop()
+        until((tmp_path / "told").exists)
+    assert not (tmp_path / "survived").exists()
+    assert states(client.runs.node("g", "none", "a")) == ["interrupted"]
+
+
+def test_a_log_is_live_and_a_cancel_or_a_stop_ends_the_processes(store_url, client, cluster, tmp_path):
     with daemon(client, cluster.address):
         for name in "g", "h":
             start(client, far("a", f"echo $$ > {name}; echo begun >&2; sleep 60"), name=name)
@@ -217,14 +253,17 @@ def test_a_cluster_that_is_absent_or_loses_parts_spends_no_retry_and_repeats_not
     with DaskCluster(tmp_path) as cluster, daemon(client, cluster.address):
         start(client, far("a", command), asset("home"))
         until(lambda: f"cannot reach the Dask scheduler {cluster.address}" in caplog.text)
-        until(lambda: b"waiting for a worker" in log_of(client, "a"))
+        until(lambda: reason_of(client, "a") == f"waiting to reach the Dask scheduler {cluster.address}")
         cluster.start_scheduler()
+        until(lambda: reason_of(client, "a") == f"waiting for a worker of the Dask cluster {cluster.address}")
+        assert b"waiting for a worker" in log_of(client, "a")
         cluster.start_worker()
         cluster.start_worker()
         assert client.runs.node("g", "none", "home").state == "succeeded"
 
         # Dask gives a dead worker's task to another at once. That must not be a second attempt.
         [first] = attempts_on(1)
+        until(lambda: reason_of(client, "a") == "an attempt is live")
         assert (record_of(client, "a").last.serial, record_of(client, "a").deaths) == (1, 0)
         os.kill(first, signal.SIGKILL)
         _, second = attempts_on(2)
@@ -254,6 +293,19 @@ def test_a_daemon_stops_at_once_while_its_attempts_wait_for_a_scheduler(client, 
         until(lambda: not client.engines(), "the daemon to stop")
     record = record_of(client, "a")
     assert (record.last.state, record.failures, record.deaths) == ("interrupted", 0, 0)
+
+
+def test_status_says_what_an_attempt_or_a_member_waits_for(tmp_path):
+    address = DaskCluster(tmp_path).address
+    with Swale(tmp_path) as typed:
+        typed("publish", typed.define(shell("a", pool="far"), shell("m", pool="far", each="[1]")))
+        typed("start", "g", "none")
+        reason = f"waiting to reach the Dask scheduler {address}"
+        running = typed.start("daemon", "--pool", f"far=2@{address}").says("cannot reach")
+        until(lambda: typed("status", "g", "none").out.count(reason) == 2)
+        assert f"m: running: member 0 is {reason}" in typed("why", "g", "none").out
+        running.stop()
+        assert "Dask" not in typed("why", "g", "none").out
 
 
 def test_a_worker_with_another_swale_says_so(client, cluster, monkeypatch):

@@ -98,6 +98,12 @@ class Inspection:
     def _reason(self, task: TaskState) -> Reason:
         if task.parent is not None and task.status is WAITING:
             return Reason("upstream", "it waits for its node to start")
+        if task.status is RUNNING and not task.stopping:
+            # An attempt that has started may have yet to get a worker of its pool's cluster.
+            for each in task.members or [task]:
+                if each.status is RUNNING and each.detail:
+                    text = each.detail if each is task else f"member {each.index} is {each.detail}"
+                    return Reason("pool", text, (task.task.pool or DEFAULT_POOL,))
         reason = self._held.get(task.id) or explain(task, self._now)
         record = self.run.record
         if task.status is not READY or reason.until is not None:

@@ -149,9 +149,8 @@ def _of_run(client: "Client", run: "RunDetail") -> None:
 def _node_row(node: "NodeView", evident: tuple[str, ...] | None) -> list[object]:
     reason = node.reason
     instance = {"ready": "scheduled" if reason.until else "pending", "running": "running"}.get(node.state)
-    explained = node.state in ("waiting", "ready", "skipped") or (
-        node.state == "blocked" and reason.names != evident
-    )
+    explained = node.state in ("waiting", "ready", "skipped") or reason.kind == "pool"
+    explained |= node.state == "blocked" and reason.names != evident
     return [
         node.name,
         node.pool,

@@ -22,6 +22,9 @@ from swale.store.logs import LogWriter
 _NEVER_BEGUN = Stopped("it was stopped while it waited for a Dask worker")
 _GOODBYE_SECONDS = 1.0
 
+OnWait = Callable[[str, str | None], None]
+"""Told a `Job.name` and what that attempt waits for, and None once a worker has it."""
+
 
 class _Unfit(Exception):
     """A worker cannot run swale's attempts."""
@@ -30,11 +33,12 @@ class _Unfit(Exception):
 class Cluster:
     """It is made and used on one event loop, which is not the engine's."""
 
-    def __init__(self, address: str, store: Store, engine: str, term: float) -> None:
+    def __init__(self, address: str, store: Store, engine: str, term: float, on_wait: OnWait) -> None:
         self.term = term
         self.lease_end = NEVER
         self._address = address
         self._store = store
+        self._on_wait = on_wait
         self._directory = fences.directory(store.scratch, engine)
         self._mark = os.urandom(8).hex()
         self._serials = count()
@@ -104,9 +108,15 @@ class Cluster:
     async def _perform(self, job: Job, placing: "asyncio.Task[Any]", writer: LogWriter) -> Outcome:
         outcome: Outcome
         try:
-            if not (await asyncio.wait([placing], timeout=self.term / 2))[0]:
-                writer.write(f"[swale: waiting for a worker of the Dask cluster {self._address}]\n".encode())
+            told = None
+            while not (await asyncio.wait([placing], timeout=self.term / 10))[0]:
+                if told != (reason := self._obstacle()):
+                    told = reason
+                    writer.write(f"[swale: {reason}]\n".encode())
+                    self._on_wait(job.name, reason)
             seat, ending = await placing
+            if told is not None:
+                self._on_wait(job.name, None)
             outcome = await ending
             seat.release()
         except asyncio.CancelledError:
@@ -119,6 +129,11 @@ class Cluster:
         if (storing := writer.close()) is not None:
             await asyncio.wrap_future(storing)
         return outcome
+
+    def _obstacle(self) -> str:
+        if self._trouble is None and self._answered:
+            return f"waiting for a worker of the Dask cluster {self._address}"
+        return f"waiting to reach the Dask scheduler {self._address}"
 
     async def _place(self, job: Job, writer: LogWriter) -> tuple[Any, "asyncio.Future[Outcome]"]:
         """Ask for seats until one tells where it is, and give the job to that one alone."""

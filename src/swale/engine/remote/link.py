@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from msgspec.structs import asdict, replace
+
 from swale.engine.local import StoreFiles
 from swale.engine.remote import fences, wire
 from swale.engine.remote.station import swale_pull, swale_push
@@ -57,6 +59,8 @@ class Link:
         self._folder = directory / self._name
         self._wire = wire.Wire(self._folder)
         self._attempts: dict[str, _Attempt] = {}
+        self._shared: dict[str, tuple[Job, float]] = {}
+        """By `Job.run_id`, the worker's model for the jobs of a node's members, and its last use."""
         self._transfers: set[asyncio.Task[None]] = set()
         self._heard = self._used = time.monotonic()
         self._horizon = self._heard + carrier.term
@@ -66,7 +70,7 @@ class Link:
     def begin(self, ticket: str, job: Job, log: LogWriter) -> "asyncio.Future[Outcome]":
         """Hand over a job."""
         attempt = self._attempts[job.name] = _Attempt(job, log, asyncio.get_running_loop().create_future())
-        self._wire.send(wire.Begin(ticket, job))
+        self._wire.send(wire.Begin(ticket, job if job.item is None else self._as_member(job)))
         return attempt.outcome
 
     def send(self, message: wire.Stop | wire.Kill | wire.Dismiss) -> None:
@@ -98,6 +102,25 @@ class Link:
                 attempt.outcome.set_result(self._interruption())
             shutil.rmtree(self._folder, ignore_errors=True)
 
+    def _as_member(self, job: Job) -> wire.Member:
+        """The node, its inputs and the run's params can all be large, so they are sent once."""
+        member = wire.Member(job.run_id, job.attempt, job.key, job.task, job.name, job.item, job.waited)
+        model = self._shared.get(job.run_id)
+        # Members are given the same objects, which compare at once.
+        if model is None or replace(model[0], **asdict(member)) != job:
+            self._wire.send(wire.Share(job.run_id, job))
+        self._shared[job.run_id] = job, time.monotonic()
+        return member
+
+    def _forget_unused(self) -> None:
+        now, live = time.monotonic(), {attempt.job.run_id for attempt in self._attempts.values()}
+        for run_id, (job, used) in list(self._shared.items()):
+            if run_id in live:
+                self._shared[run_id] = job, now
+            elif now - used > self._carrier.term:
+                del self._shared[run_id]
+                self._wire.send(wire.Share(run_id, None))
+
     def _interruption(self) -> Stopped:
         if self._unanswered and self._carrier.reachable_since(self._heard):
             return Stopped(f"its Dask worker, {self._worker}, was lost", lost=True)
@@ -122,6 +145,7 @@ class Link:
                 await asyncio.sleep(beat)
             else:
                 return
+            self._forget_unused()
             if not self._attempts and self._heard - self._used > _IDLE_SECONDS:
                 self.leave()
 

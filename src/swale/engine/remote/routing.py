@@ -17,7 +17,7 @@ from swale.operators.registry import OperatorSet
 from swale.store.interface import Store
 
 try:
-    from swale.engine.remote.cluster import Cluster
+    from swale.engine.remote.cluster import Cluster, OnWait
 except ImportError as error:
     raise MissingExtra("a pool on a Dask cluster", "dask") from error
 
@@ -43,8 +43,13 @@ class RoutingExecutor:
     def __init__(
         self, store: Store, engine: str, operators: OperatorSet, clusters: Mapping[str, str]
     ) -> None:
+        self.on_wait: OnWait = lambda attempt, reason: None
+        """It is called on a cluster's thread."""
         self._local = LocalExecutor(store, engine, operators)
-        self._remotes = {address: _Remote(address, store, engine) for address in clusters.values()}
+        self._remotes = {
+            address: _Remote(partial(Cluster, address, store, engine, TERM, self._waits))
+            for address in clusters.values()
+        }
         self._by_pool = {pool: self._remotes[address] for pool, address in clusters.items()}
 
     def start(self, job: Job, done: Done) -> None:
@@ -81,6 +86,9 @@ class RoutingExecutor:
         """End what still runs, and release every process, connection and file."""
         await asyncio.gather(self._local.close(), *(remote.close() for remote in self._remotes.values()))
 
+    def _waits(self, attempt: str, reason: str | None) -> None:
+        self.on_wait(attempt, reason)
+
 
 class _Remote:
     """Keeps a cluster on a thread and a loop of its own, from its first attempt on.
@@ -89,10 +97,8 @@ class _Remote:
     never starves a worker of its leave to go on.
     """
 
-    def __init__(self, address: str, store: Store, engine: str) -> None:
-        self._address = address
-        self._store = store
-        self._engine = engine
+    def __init__(self, open_cluster: Callable[[], Cluster]) -> None:
+        self._open_cluster = open_cluster
         self._lease_end = NEVER
         self._thread: threading.Thread | None = None
         self._orders: SimpleQueue[Callable[[Cluster], object] | None] = SimpleQueue()
@@ -123,7 +129,7 @@ class _Remote:
 
     async def close(self) -> None:
         for attempt in self._running:
-            self.order(partial(lambda attempt, cluster: cluster.stop(attempt), attempt))
+            self.order(partial(Cluster.stop, attempt=attempt))
         if self._running:
             self._idle.clear()
             await self._idle.wait()
@@ -144,7 +150,7 @@ class _Remote:
             self._wake()
 
     async def _serve(self) -> None:
-        cluster, ordered = Cluster(self._address, self._store, self._engine, TERM), asyncio.Event()
+        cluster, ordered = self._open_cluster(), asyncio.Event()
         self._wake = partial(asyncio.get_running_loop().call_soon_threadsafe, ordered.set)
         while True:
             cluster.lease_end = self._lease_end

@@ -15,6 +15,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict, replace
+
 import swale
 from swale.engine.local import HostExecutor
 from swale.engine.remote import wire
@@ -120,6 +122,7 @@ class Station:
             lambda: Host(OperatorSet.builtin(), self._directory, lambda name: _Log(self.wire, name), self)
         )
         self._running: dict[str, tuple[Job, _Seat, float]] = {}
+        self._shared: dict[str, Job] = {}
         self._transfers = count()
         self._moving: dict[int, asyncio.Future[wire.Moved]] = {}
         self._tables: dict[str, tuple[asyncio.Task[Path], float]] = {}
@@ -139,7 +142,13 @@ class Station:
         """Do what the engine says."""
         for message in self.wire.feed(offset, data):
             match message:
+                case wire.Share(run_id, None):
+                    del self._shared[run_id]
+                case wire.Share(run_id, Job() as model):
+                    self._shared[run_id] = model
                 case wire.Begin(ticket, job):
+                    if isinstance(job, wire.Member):
+                        job = replace(self._shared[job.run_id], **asdict(job))
                     seat = _seats.get((self._worker.address, ticket)) or _Seat()
                     seat.station = self
                     self._running[job.name] = job, seat, time.monotonic()

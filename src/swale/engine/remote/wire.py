@@ -24,11 +24,30 @@ _PER_CALL = MIB
 _HEADER = 8
 
 
+class Member(msgspec.Struct):
+    """The fields in which the jobs of a mapped node's members differ."""
+
+    run_id: str
+    attempt: int
+    key: str
+    task: str
+    name: str
+    item: bytes | None
+    waited: float
+
+
+class Share(msgspec.Struct):
+    """The members of that task instance are like this job from now on. Without a job, forget it."""
+
+    run_id: str
+    job: Job | None
+
+
 class Begin(msgspec.Struct):
-    """Perform a job in the seat of that ticket."""
+    """Perform a job in the seat of that ticket. A member's job is sent as its `Member` alone."""
 
     ticket: str
-    job: Job
+    job: Job | Member
 
 
 class Dismiss(msgspec.Struct):
@@ -94,7 +113,7 @@ class Leave(msgspec.Struct):
     """The engine has no more use for this worker."""
 
 
-Message = Begin | Dismiss | Stop | Kill | Logged | Ended | Fetch | Piece | Keep | Moved | Leave
+Message = Share | Begin | Dismiss | Stop | Kill | Logged | Ended | Fetch | Piece | Keep | Moved | Leave
 
 
 class Wire:
