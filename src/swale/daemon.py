@@ -3,9 +3,8 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-import msgspec
-
 from swale.client.connection import Connection, StoreLocation
+from swale.client.views import Health
 from swale.engine.events import Listener
 from swale.engine.executor import Executor
 from swale.engine.local import LocalExecutor
@@ -17,14 +16,6 @@ from swale.flow import SystemClock
 from swale.operators.registry import OperatorSet
 
 _DEFAULTS = Options()
-
-
-class Health(msgspec.Struct, frozen=True):
-    """Whether a daemon can do its work. One that stands by for another writer is healthy."""
-
-    healthy: bool
-    standby: bool
-    problem: str | None
 
 
 class Daemon:

@@ -37,7 +37,7 @@ def run_line(graph: str, partition: str, state: str, colour: bool) -> str:
 
 def note_no_daemon(client: "Client", what: str) -> None:
     """If no daemon is alive, say that `what` waits for one."""
-    if not any(engine.kind == "daemon" for engine in client.engines()):
+    if not client.daemons():
         note(f"no daemon is alive on this store, so {what} waits: start `{to_type('daemon')}`")
 
 

@@ -10,6 +10,7 @@ from swale.client.definitions import Definition, is_file, load
 from swale.client.freshness import Freshness
 from swale.client.ranges import RECORDS, weight, window
 from swale.client.views import View
+from swale.definition.graph import Graph, Node
 from swale.engine.blueprints import Blueprint
 from swale.flow.status import FAILED, SKIPPED, SUCCEEDED
 from swale.periods.partitions import Grid, from_sort_key, sort_key
@@ -96,9 +97,7 @@ class Assets:
                 found[asset].append(_judge(partition, nodes.get(node.name), checks, stale.get(node.name)))
         views = []
         for asset, node in graph.producers.items():
-            local = (graph.by_name[name].produces for name in node.upstreams)
-            upstreams = [f"{graph.name}.{name}" for name in local if name]
-            upstreams += [entry.key for entry in node.inputs]
+            upstreams = upstream_assets(graph, node)
             tally = Counter(partition.state for partition in found[asset])
             counts = {state: tally[state] for state in STATES}
             checked_by = blueprint.checks.get(asset, [])
@@ -121,6 +120,13 @@ class Assets:
                 partition, _, node = key[len(prefix) :].partition("/")
                 found[partition][node] = decode(key, raw, NodeRecord)
         return found
+
+
+def upstream_assets(graph: Graph, node: Node) -> list[str]:
+    """The assets that a node consumes, as `graph.asset`."""
+    local = (graph.by_name[name].produces for name in node.upstreams)
+    found = [f"{graph.name}.{asset}" for asset in local if asset] + [entry.key for entry in node.inputs]
+    return list(dict.fromkeys(found))
 
 
 def _judge(

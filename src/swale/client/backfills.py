@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from swale.client.backfill_reading import BackfillReading
 from swale.client.backfill_views import BackfillReport, BackfillView, backfill_view
-from swale.client.connection import Connection, is_key_part
+from swale.client.connection import Connection
 from swale.client.definitions import Definition, check_same_project, is_file, load
 from swale.client.requests import Ticket, published, submit
 from swale.definition.graph import Graph
@@ -22,7 +22,7 @@ from swale.engine.introductions import introduce
 from swale.engine.options import Options
 from swale.engine.selection import check_selection
 from swale.engine.takeover import revoke
-from swale.errors import NotFound, Refused, UserError
+from swale.errors import Refused, UserError
 from swale.periods.plans import Plan, plan_clipped, plan_on_grid
 from swale.store import keys
 from swale.store.interface import Batch
@@ -83,7 +83,8 @@ class Backfills:
 
         An unfinished pass of `all` or `stale` goes on, unless `options` ask for another mode.
         """
-        connection, old, options = self._connection, self._record(backfill), _checked(options)
+        connection, options = self._connection, _checked(options)
+        old = connection.backfill(backfill)
         file = old.version.place.file
         if not old.from_file:
             graph, version = self._published(old.graph)
@@ -153,14 +154,14 @@ class Backfills:
 
     def get(self, backfill: str, *, offset: int = 0, limit: int = 1000) -> BackfillReport:
         """A backfill with its counts and one page of its partitions."""
-        connection, record = self._connection, self._record(backfill)
+        connection, record = self._connection, self._connection.backfill(backfill)
         blueprint = connection.blueprints[record.version.definition]
         return BackfillReading(connection, record, blueprint, judge=False).report(offset, limit)
 
     def list(self, *, limit: int = 20, before: str | None = None) -> list[BackfillView]:
         """The newest backfills, or those older than the id `before`, newest first."""
         ledger = self._connection.ledger
-        start = None if before is None else keys.BACKFILLS + self._record(before).id
+        start = None if before is None else keys.BACKFILLS + self._connection.backfill(before).id
         found = ledger.records(
             keys.BACKFILLS, BackfillRecord, start=start, reverse=True, page=min(limit, 1000) + 1
         )
@@ -171,7 +172,7 @@ class Backfills:
     def cancel(self, backfill: str) -> Ticket | None:
         """Cancel a backfill. One that has an executor is cancelled by a request, which is returned."""
         connection = self._connection
-        self._record(backfill)
+        connection.backfill(backfill)
 
         def decide(batch: Batch) -> BackfillRecord | None:
             record = self._freed(backfill).expect(batch)
@@ -207,12 +208,6 @@ class Backfills:
         blueprint = self._connection.blueprints.keep(prepared.graph)
         summary = BackfillReading(self._connection, record, blueprint, judge=True).summary()
         return replace(record, selected=summary.total - summary.skipped)
-
-    def _record(self, backfill: str) -> BackfillRecord:
-        record = self._connection.ledger.backfill(backfill).record if is_key_part(backfill) else None
-        if record is None:
-            raise NotFound(f"backfill `{backfill}` does not exist: `swale backfills` lists those that do")
-        return record
 
     def _published(self, name: str) -> tuple[Graph, Version]:
         version = published(self._connection.graph(name))

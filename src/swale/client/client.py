@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from swale.client.foreground import RunResult
     from swale.client.graphs import Graphs
     from swale.client.lineage import Lineage
+    from swale.client.logs import Logs
     from swale.client.metrics import Metric
     from swale.client.nodes import Nodes
     from swale.client.notifying import Delivery
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from swale.client.partitions import Partitions
     from swale.client.queues import Queues
     from swale.client.requests import Requests
-    from swale.client.results import Logs
     from swale.client.runs import Runs
     from swale.client.schedules import Schedules
     from swale.engine.events import Listener
@@ -85,7 +85,7 @@ class Client:
         attempt: int | None = None,
     ) -> Any:
         """A node's output, with secrets masked unless `raw`. `attempt` is the serial of an earlier one."""
-        from swale.client.results import output_json
+        from swale.client.outputs import output_json
 
         found = output_json(self.connection, graph, partition, node, raw=raw, member=member, attempt=attempt)
         return msgspec.json.decode(found)
@@ -95,6 +95,14 @@ class Client:
         from swale.client.notifying import notify_test
 
         return notify_test(self.connection, graph)
+
+    def has_store(self) -> bool:
+        """Whether the store exists yet. The first run, backfill or publication makes it."""
+        return self.connection.has_store()
+
+    def daemons(self) -> list[EngineView]:
+        """The daemons that are alive on the store."""
+        return [engine for engine in self.engines() if engine.kind == "daemon"]
 
     def engines(self) -> list[EngineView]:
         """The daemons, runs and backfills that are alive on the store."""
@@ -122,7 +130,7 @@ class Client:
     @cached_property
     def logs(self) -> "Logs":
         """Reading the logs of attempts."""
-        from swale.client.results import Logs
+        from swale.client.logs import Logs
 
         return Logs(self.connection)
 

@@ -16,7 +16,8 @@ from swale.store import keys
 from swale.store.interface import Batch, Conflict, Store
 from swale.store.ledger import Ledger
 from swale.store.opening import locate, open_store
-from swale.store.records import GraphRecord, RunRecord
+from swale.store.orders import BackfillRecord
+from swale.store.records import GraphRecord, NodeRecord, RunRecord
 
 if TYPE_CHECKING:
     from swale.operators.registry import OperatorSet
@@ -45,6 +46,14 @@ class Connection:
                 where = self._location
                 self._ledger = Ledger(where if isinstance(where, Store) else open_store(where, create=create))
             return self._ledger
+
+    def has_store(self) -> bool:
+        """Whether the store exists yet. It is opened if it does."""
+        try:
+            self.open()
+        except NotFound:
+            return False
+        return True
 
     @property
     def ledger(self) -> Ledger:
@@ -125,9 +134,8 @@ class Connection:
         """The key that a user means: one in any spelling, or `latest`."""
         if is_key_part(text) and is_key_part(graph) and self.ledger.run(keys.run_path(graph, text)).record:
             return text
-        blueprint = self.blueprint(graph)
         if text != "latest":
-            return blueprint.grid.key(text)
+            return self.blueprint(graph).grid.key(text)
         latest = self.latest_run(graph)
         if latest is None:
             raise NotFound(f"graph `{graph}` does not have a graph run")
@@ -145,6 +153,19 @@ class Connection:
             raise NotFound(f"{missing}: {error}") from None
         if record is None:
             raise NotFound(missing)
+        return record
+
+    def task(self, run: RunRecord, node: str, member: int | None) -> tuple[str, NodeRecord | None]:
+        """What a node or one of its members is called within keys, and its record."""
+        check_node(self.blueprints[run.version.definition], node)
+        path, index = keys.run_path(run.graph, run.partition), -1 if member is None else member
+        return keys.task(node, index), self.ledger.get(keys.task_record(path, node, index), NodeRecord)
+
+    def backfill(self, name: str) -> BackfillRecord:
+        """A backfill that has been stored."""
+        record = self.ledger.backfill(name).record if is_key_part(name) else None
+        if record is None:
+            raise NotFound(f"backfill `{name}` does not exist: `swale backfills` lists those that do")
         return record
 
 

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from swale.client.connection import Connection
 from swale.client.definitions import Definition, file_digest, load
-from swale.client.views import RunView, View, moment, run_view
+from swale.client.timetable import timetables
+from swale.client.views import RunView, View, run_view
 from swale.definition.graph import Graph
 from swale.definition.place import Place
 from swale.engine.inputs import foreign_inputs
 from swale.errors import Refused, did_you_mean
 from swale.store import keys
 from swale.store.interface import Batch
-from swale.store.orders import ScheduleRecord
 from swale.store.records import GraphRecord, RunStatus, Subscription, Version
 from swale.store.writing import count, encode, put_definition, put_schedule
 
@@ -103,9 +103,8 @@ class Graphs:
                 raise Refused(f"graph `{name}` is not published")
             batch.writes[keys.graph(name)] = encode(GraphRecord(name, record.latest))
             self._subscribe(batch, name, None)
-            for schedule in connection.ledger.records(keys.SCHEDULES, ScheduleRecord):
-                if schedule.graph == name:
-                    put_schedule(batch, connection.ledger.schedule(schedule.id).expect(batch), None)
+            for schedule in timetables(connection)[name]:
+                put_schedule(batch, connection.ledger.schedule(schedule.id).expect(batch), None)
 
         connection.commit(decide)
 
@@ -148,14 +147,10 @@ class Graphs:
     def _views(self, records: builtins.list[GraphRecord], counters: str) -> builtins.list[GraphView]:
         ledger = self._connection.ledger
         counts = {counters + name: value for name, value in ledger.counters(counters).items()}
-        schedules = defaultdict(builtins.list)
-        for schedule in ledger.records(keys.SCHEDULES, ScheduleRecord):
-            schedules[schedule.graph].append(schedule)
-        alive = ledger.alive()
+        schedules, alive = timetables(self._connection), ledger.alive()
         views = []
         for record in records:
             name, latest = record.name, ledger.latest_run(record.name)
-            coming = [each.next_trigger_at for each in schedules[name] if each.disabled_at is None]
             views.append(
                 GraphView(
                     name,
@@ -165,8 +160,8 @@ class Graphs:
                     _notes(record),
                     {state: counts.get(keys.run_count(name, state), 0) for state in RunStatus},
                     None if latest is None else run_view(latest, latest.owner in alive),
-                    moment(min(filter(None, coming), default=None)),
-                    bool(schedules[name]) and not coming,
+                    schedules[name].next_firing,
+                    schedules[name].paused,
                 )
             )
         return views

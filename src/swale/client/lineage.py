@@ -4,7 +4,7 @@ import builtins
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from swale.client.assets import Assets, AssetView
+from swale.client.assets import Assets, AssetView, upstream_assets
 from swale.client.connection import Connection
 from swale.client.ranges import weight
 from swale.client.views import View
@@ -38,11 +38,10 @@ class Lineage:
         for record in connection.ledger.records(keys.GRAPHS, GraphRecord):
             graph = connection.blueprints[record.latest.definition].graph
             for name, node in graph.producers.items():
-                local = (graph.by_name[other].produces for other in node.upstreams)
-                upstreams = [f"{graph.name}.{other}" for other in local if other]
-                upstreams += dict.fromkeys(entry.key for entry in node.inputs)
                 key = f"{graph.name}.{name}"
-                entries[key] = LineageEntry(key, graph.name, name, node.description, upstreams)
+                entries[key] = LineageEntry(
+                    key, graph.name, name, node.description, upstream_assets(graph, node)
+                )
         if asset is None:
             return builtins.list(entries.values())
         if asset not in entries:

@@ -1,16 +1,13 @@
 """Many graphs at a glance: their recent runs, their next firings, and what needs a person."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
 from swale.client.connection import Connection
-from swale.client.lateness import Lateness, lateness
 from swale.client.runs import Runs
+from swale.client.timetable import Lateness, Timetable, timetables
 from swale.client.views import Page, RunView, View, moment, paged
 from swale.store import keys
-from swale.store.orders import ScheduleRecord
 from swale.store.records import GraphRecord, RunStatus
 
 RECENT = 24
@@ -58,18 +55,18 @@ class Overview:
         """The graphs whose name holds `search`, by name."""
         ledger, word = self._connection.ledger, search.strip().lower()
         named = [key for key, _ in ledger.rows(keys.GRAPHS) if word in key.removeprefix(keys.GRAPHS)]
-        found, schedules = paged(named, page, per_page), self._schedules()
+        found, schedules = paged(named, page, per_page), timetables(self._connection)
         records = ledger.get_many(found.items, GraphRecord)
         cards = [self._card(record, schedules[record.name], recent) for record in records]
         return Page(cards, found.total, found.page, found.per_page)
 
     def card(self, graph: str, *, recent: int = RECENT) -> GraphCard:
         """One graph."""
-        return self._card(self._connection.graph(graph), self._schedules()[graph], recent)
+        return self._card(self._connection.graph(graph), timetables(self._connection)[graph], recent)
 
     def troubles(self) -> list[Trouble]:
         """What needs a person, over all graphs, newest first. A graph has at most one of each kind."""
-        connection, schedules = self._connection, self._schedules()
+        connection, schedules = self._connection, timetables(self._connection)
         counts = connection.ledger.counters(keys.RUN_COUNTS)
         found: list[Trouble] = []
         for record in connection.ledger.records(keys.GRAPHS, GraphRecord):
@@ -77,7 +74,7 @@ class Overview:
             own: list[Trouble] = []
             if counts.get(f"{name}/{RunStatus.FAILED}") or counts.get(f"{name}/{RunStatus.ACTIVE}"):
                 own = _of_runs(self._runs.list(name, limit=RECENT), blueprint.grid.partitioned)
-            late = lateness(connection, blueprint, schedules[name])
+            late = schedules[name].lateness(connection, blueprint)
             if late is not None and all(trouble.partition != late.partition for trouble in own):
                 own.append(Trouble(name, "late", late.text, late.due, late.partition))
             if record.refusal is not None:
@@ -88,16 +85,9 @@ class Overview:
             found += own
         return sorted(found, key=lambda each: each.since or moment(connection.clock.now()), reverse=True)
 
-    def _schedules(self) -> dict[str, list[ScheduleRecord]]:
-        found = defaultdict(list)
-        for schedule in self._connection.ledger.records(keys.SCHEDULES, ScheduleRecord):
-            found[schedule.graph].append(schedule)
-        return found
-
-    def _card(self, record: GraphRecord, schedules: Sequence[ScheduleRecord], recent: int) -> GraphCard:
+    def _card(self, record: GraphRecord, schedules: Timetable, recent: int) -> GraphCard:
         blueprint = self._connection.blueprints[record.latest.definition]
         graph = blueprint.graph
-        coming = [each.next_trigger_at for each in schedules if each.disabled_at is None]
         return GraphCard(
             graph.name,
             graph.description,
@@ -106,9 +96,9 @@ class Overview:
             len(graph.nodes),
             record.published is not None,
             [schedule.cron for schedule in schedules],
-            moment(min(filter(None, coming), default=None)),
-            bool(schedules) and not coming,
-            lateness(self._connection, blueprint, schedules),
+            schedules.next_firing,
+            schedules.paused,
+            schedules.lateness(self._connection, blueprint),
             self._runs.list(graph.name, limit=recent) if recent else [],
         )
 

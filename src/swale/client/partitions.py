@@ -7,7 +7,7 @@ from typing import Literal
 
 from swale.client.assets import Assets
 from swale.client.backfill_views import BackfillView, backfill_view
-from swale.client.connection import Connection, is_key_part
+from swale.client.connection import Connection
 from swale.client.ranges import weight, window
 from swale.client.runs import Runs
 from swale.client.views import Page, RunView, View, paged, run_view
@@ -144,10 +144,7 @@ class Partitions:
 
     def backfill(self, backfill: str, *, offset: int = 0, limit: int = 366) -> BackfillWindow:
         """Unlike `Client.backfills.get`, it does not count the whole plan, which reads each of its runs."""
-        ledger = self._connection.ledger
-        record = ledger.backfill(backfill).record if is_key_part(backfill) else None
-        if record is None:
-            raise NotFound(f"backfill `{backfill}` does not exist")
+        ledger, record = self._connection.ledger, self._connection.backfill(backfill)
         pieces = list(islice(record.plan.slices(record.options.reverse, offset), limit))
         runs = ledger.runs([keys.run_path(record.graph, piece.key) for piece in pieces])
         alive = ledger.alive()

@@ -112,6 +112,14 @@ class EngineView(View, frozen=True):
     pools: dict[str, int]
 
 
+class Health(View, frozen=True):
+    """Whether a daemon can do its work. One that stands by for another writer is healthy."""
+
+    healthy: bool = True
+    standby: bool = False
+    problem: str | None = None
+
+
 @overload
 def moment(instant: float) -> datetime: ...
 @overload

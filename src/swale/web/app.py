@@ -18,7 +18,7 @@ from swale.web.api import assets, backfills, graphs, logs, runs, schedules, syst
 from swale.web.api.routing import PREFIX, MaskedResponse
 from swale.web.failures import answer_failure
 from swale.web.gate import Gate
-from swale.web.health import DaemonStanding
+from swale.web.health import DaemonHealth
 from swale.web.pages import assets as asset_pages
 from swale.web.pages import backfills as backfill_pages
 from swale.web.pages import graph, overview, run
@@ -26,7 +26,7 @@ from swale.web.pages import schedules as schedule_pages
 from swale.web.rendering import STATIC, STATIC_URL
 
 
-def create_app(client: Client, token: str, daemon: DaemonStanding = None) -> ASGIApp:
+def create_app(client: Client, token: str, daemon: DaemonHealth = None) -> ASGIApp:
     """The pages and the API of a client's store, for those who have the token."""
     calls = (graphs, runs, logs, assets, backfills, schedules, system)
     pages = (overview, graph, run, asset_pages, backfill_pages, schedule_pages, monitoring)

@@ -3,37 +3,19 @@
 from collections.abc import Callable
 
 from swale.client.client import Client
-from swale.client.views import View
-from swale.errors import NotFound, SwaleError
+from swale.client.views import Health
+from swale.errors import SwaleError
 
-
-class Standing(View, frozen=True):
-    """What a daemon says of itself. One that stands by for another writer is healthy."""
-
-    healthy: bool = True
-    standby: bool = False
-    problem: str | None = None
-
-
-DaemonStanding = Callable[[], Standing] | None
+DaemonHealth = Callable[[], Health] | None
 """None where the server is no daemon's."""
 
 
-def has_store(client: Client) -> bool:
-    """Whether the store exists yet. It is opened if it does."""
+def health(client: Client, daemon: DaemonHealth) -> Health:
+    """The daemon's health, unless the store cannot be read. A store that is yet to be made is no fault."""
+    own = Health() if daemon is None else daemon()
     try:
-        client.connection.open()
-    except NotFound:
-        return False
-    return True
-
-
-def standing(client: Client, daemon: DaemonStanding) -> Standing:
-    """The daemon's standing, unless the store cannot be read. A store that is yet to be made is no fault."""
-    own = Standing() if daemon is None else daemon()
-    try:
-        if own.healthy and has_store(client):
+        if own.healthy and client.has_store():
             client.engines()
     except SwaleError as error:
-        return Standing(False, own.standby, str(error))
+        return Health(False, own.standby, str(error))
     return own

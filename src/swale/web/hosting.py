@@ -10,7 +10,7 @@ import uvicorn
 
 from swale.client.client import Client
 from swale.web.app import create_app
-from swale.web.health import DaemonStanding
+from swale.web.health import DaemonHealth
 from swale.web.pacing import Paced
 from swale.web.rendering import compile_templates
 
@@ -24,7 +24,7 @@ class Host:
     """
 
     def __init__(
-        self, client: Client, token: str, daemon: DaemonStanding, busy: Callable[[], bool] | None = None
+        self, client: Client, token: str, daemon: DaemonHealth, busy: Callable[[], bool] | None = None
     ) -> None:
         compile_templates()
         app = create_app(client, token, daemon)

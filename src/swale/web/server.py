@@ -6,15 +6,11 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from swale.client.client import Client
+from swale.client.views import Health
 from swale.errors import MissingExtra, UserError
-from swale.web.health import has_store
 from swale.web.sidecar import Sidecar
-
-if TYPE_CHECKING:
-    from swale.daemon import Health
 
 # They are looked for and not imported, so that a daemon does not carry them in its own memory.
 if not all(map(find_spec, ("jinja2", "litestar", "uvicorn"))):
@@ -28,7 +24,7 @@ def serve(client: Client, *, host: str = HOST, port: int = PORT) -> None:
     """Print the link, and serve the client's store until SIGINT or SIGTERM. Port 0 is any free one."""
     with _listen(host, port) as listener:
         # A place that holds something else is refused now, and not on every page.
-        has_store(client)
+        client.has_store()
         from swale.web.hosting import Host
 
         token, announcement = _access(listener, host)
@@ -37,7 +33,7 @@ def serve(client: Client, *, host: str = HOST, port: int = PORT) -> None:
 
 @contextmanager
 def background(
-    client: Client, *, host: str = HOST, port: int = PORT, health: "Callable[[], Health]"
+    client: Client, *, host: str = HOST, port: int = PORT, health: Callable[[], Health]
 ) -> Iterator[None]:
     """Print the link, and serve from a child process, which cannot take this one's interpreter lock."""
     with _listen(host, port) as listener:

@@ -14,15 +14,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import msgspec
 
 from swale.client.client import Client
-from swale.web.health import Standing
-
-if TYPE_CHECKING:
-    from swale.daemon import Health
+from swale.client.views import Health
 
 _BEAT_SECONDS = 0.5
 _BUSY = 0.03
@@ -41,16 +38,14 @@ class _Orders(msgspec.Struct, frozen=True):
 
 
 class _Beat(msgspec.Struct, frozen=True):
-    standing: Standing
+    health: Health
     busy: bool = False
 
 
 class Sidecar:
     """Keeps the child running for as long as it is entered. Connections wait in the socket meanwhile."""
 
-    def __init__(
-        self, listener: socket.socket, store: str, token: str, health: "Callable[[], Health]"
-    ) -> None:
+    def __init__(self, listener: socket.socket, store: str, token: str, health: Callable[[], Health]) -> None:
         self._orders = _Orders(listener.fileno(), store, token)
         self._health = health
         self._stopped = threading.Event()
@@ -84,9 +79,8 @@ class Sidecar:
     def _tend(self) -> None:
         used = time.process_time()
         while True:
-            health, before, used = self._health(), used, time.process_time()
-            standing = Standing(health.healthy, health.standby, health.problem)
-            _tell(self._child, _Beat(standing, used - before > _BUSY * _BEAT_SECONDS))
+            before, used = used, time.process_time()
+            _tell(self._child, _Beat(self._health(), used - before > _BUSY * _BEAT_SECONDS))
             if self._stopped.wait(_BEAT_SECONDS):
                 return
             if self._child.poll() is not None:
@@ -117,16 +111,16 @@ class _Heard:
     """What the daemon last said."""
 
     def __init__(self) -> None:
-        self._last = _Beat(Standing()), time.monotonic()
+        self._last = _Beat(Health()), time.monotonic()
 
-    def standing(self) -> Standing:
+    def health(self) -> Health:
         said, at = self._last
         if time.monotonic() - at > _SILENCE_SECONDS:
-            return Standing(False, problem="the daemon's process does not respond")
-        return said.standing
+            return Health(False, problem="the daemon's process does not respond")
+        return said.health
 
     def busy(self) -> bool:
-        return self.standing().healthy and self._last[0].busy
+        return self.health().healthy and self._last[0].busy
 
     def follow(self, lines: Iterator[bytes], then: Callable[[], None]) -> None:
         try:
@@ -146,7 +140,7 @@ def _main() -> None:
     if first := lines.readline():
         orders = msgspec.json.decode(first, type=_Orders)
         with Client(orders.store) as client, socket.socket(fileno=orders.listener) as listener:
-            host = Host(client, orders.token, heard.standing, heard.busy)
+            host = Host(client, orders.token, heard.health, heard.busy)
             host.run(
                 listener, threading.Thread(target=heard.follow, args=(lines, host.stop), daemon=True).start
             )

@@ -157,8 +157,7 @@ def _detach(client: "Client", prepared: "Prepared", page: dict[str, int] | None)
     watch = f"a daemon runs it: watch it with `{to_type('backfills', name)}`"
     note(plan_line(prepared.record.graph, prepared.record.plan), *prepared.notes, watch)
     note_no_daemon(client, "the backfill")
-    daemons = [engine.pools for engine in client.engines() if engine.kind == "daemon"]
-    if unserved := why_unserved(prepared.graph, daemons):
+    if unserved := why_unserved(prepared.graph, [daemon.pools for daemon in client.daemons()]):
         note(f"the backfill waits, since {unserved}")
     if page is not None:
         print_json(client.backfills.get(name, **page))

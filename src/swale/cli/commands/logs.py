@@ -1,7 +1,7 @@
 """`swale logs`."""
 
 import codecs
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import click
@@ -23,7 +23,7 @@ from swale.errors import NotFound
 
 if TYPE_CHECKING:
     from swale.client.client import Client
-    from swale.client.results import LogSource
+    from swale.client.logs import LogSource
 
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
@@ -64,7 +64,7 @@ def logs(
         sources = [source for source in sources if source.serial == attempt]
         if not sources:
             raise NotFound(f"`{node}` does not have an attempt {attempt} on record")
-        follow = follow and any(source.state in ("running", "polling") for source in sources)
+        follow = follow and any(source.live for source in sources)
     if as_json:
         _print_document(client, graph, partition, sources)
         return
@@ -73,17 +73,10 @@ def logs(
         stream = client.logs.stream(graph, partition, node, member=member, follow=True)
         pieces = (piece for piece in stream if attempt in (None, piece[0].serial))
     else:
-        pieces = ((source, data) for source in sources for data in _chunks(client, source))
+        pieces = ((source, chunk.data) for source in sources for chunk in client.logs.chunks(source))
     if not _print_text(pieces, headed=len(sources) > 1 or (follow and node is None), live=follow):
         why = to_type("why", graph, partition, *filter(None, [node]))
         note("nothing was logged" if sources or follow else f"there is no attempt yet: `{why}` says why")
-
-
-def _chunks(client: "Client", source: "LogSource") -> Iterator[bytes]:
-    offset = 0
-    while (chunk := client.logs.read(source, offset)).data:
-        yield chunk.data
-        offset = chunk.next
 
 
 def _print_text(pieces: Iterable[tuple["LogSource", bytes]], *, headed: bool, live: bool) -> bool:
@@ -123,7 +116,8 @@ def _print_document(client: "Client", graph: str, partition: str, sources: list[
     opening, _, closing = to_json({"graph": graph, "partition": partition, "attempts": []}).partition(b"[")
     out.write_bytes(opening + b"[")
     for index, source in enumerate(sources):
-        fields = asdict(source) | {"text": b"".join(_chunks(client, source)).decode(errors="replace")}
+        data = b"".join(chunk.data for chunk in client.logs.chunks(source))
+        fields = asdict(source) | {"text": data.decode(errors="replace")}
         del fields["name"]
         out.write_bytes(b"," * bool(index) + to_json(fields))
     out.write_bytes(closing + b"\n")

@@ -43,11 +43,11 @@ def status(
 
 
 def _of_store(client: "Client", as_json: bool) -> None:
-    graphs, engines = client.graphs.list(), client.engines()
+    graphs, daemons = client.graphs.list(), client.daemons()
     scheduled = (graph for graph in graphs if graph.next_firing or graph.paused)
     misses = [miss for graph in scheduled for miss in client.schedules.misses(graph.name, limit=1)]
     if as_json:
-        alive = any(engine.kind == "daemon" for engine in engines)
+        alive, engines = bool(daemons), client.engines()
         print_json({"graphs": graphs, "daemon_alive": alive, "engines": engines, "misses": misses})
         return
     rows = [_graph_row(graph) for graph in graphs if graph.definition or graph.latest]
@@ -59,7 +59,7 @@ def _of_store(client: "Client", as_json: bool) -> None:
         for graph in graphs
         if graph.latest and graph.latest.interrupted
     )
-    _footer([*remarks, *map(miss_line, misses), *_daemons(graphs, engines)])
+    _footer([*remarks, *map(miss_line, misses), *_daemons(graphs, daemons)])
 
 
 def _graph_row(graph: "GraphView") -> list[object]:
@@ -87,7 +87,7 @@ def _of_graph(client: "Client", name: str, limit: int, since: str | None, as_jso
     rows = [(r.partition, r.state, utc(r.requested), r.definition[:_HASH], _run_note(r)) for r in runs]
     out.lines(table("PARTITION STATE REQUESTED DEFINITION NOTE", rows, colour=out.colour, optional=["NOTE"]))
     remarks = [f"{name}: {text}" for text in _remarks(graph)]
-    _footer([*remarks, *map(miss_line, misses), *_daemons([graph], client.engines())])
+    _footer([*remarks, *map(miss_line, misses), *_daemons([graph], client.daemons())])
 
 
 def _run_note(run: "RunView") -> str | None:
@@ -110,12 +110,10 @@ def miss_line(miss: "MissView") -> str:
     return f"{miss.graph}: missed {counted(miss.count, 'firing')} ({miss.reason}): {partitions}"
 
 
-def _daemons(graphs: list["GraphView"], engines: list["EngineView"]) -> list[str]:
+def _daemons(graphs: list["GraphView"], daemons: list["EngineView"]) -> list[str]:
     """Where nothing is published nobody misses a daemon."""
     alive = [
-        f"daemon: alive, process {engine.pid} on {engine.host}, since {utc(engine.started)}"
-        for engine in engines
-        if engine.kind == "daemon"
+        f"daemon: alive, process {each.pid} on {each.host}, since {utc(each.started)}" for each in daemons
     ]
     if alive or not any(graph.published for graph in graphs):
         return alive

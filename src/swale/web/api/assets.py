@@ -8,7 +8,6 @@ from swale.client.assets import AssetView
 from swale.client.lineage import LineageEntry
 from swale.client.views import Page, paged
 from swale.web.api.routing import Limit, PageNumber, PerPage, Search, Swale, reads
-from swale.web.health import has_store
 
 AssetKey = Annotated[
     str | None, QueryParameter(description="Only this `graph.asset`, and all upstream and downstream of it.")
@@ -26,7 +25,7 @@ def list_assets(
     client: Swale, page: PageNumber = 1, per_page: PerPage = 50, search: Search = "", limit: Limit = 30
 ) -> Page[AssetView]:
     """The assets of every graph, each over up to `limit` of its newest partitions."""
-    found = paged(matching(client.lineage.list() if has_store(client) else [], search), page, per_page)
+    found = paged(matching(client.lineage.list() if client.has_store() else [], search), page, per_page)
     states = client.lineage.states(found.items, limit)
     return Page([states[each.key] for each in found.items if each.key in states], found.total, page, per_page)
 
@@ -36,7 +35,7 @@ def get_lineage(
     client: Swale, asset: AssetKey = None, page: PageNumber = 1, per_page: PerPage = 500
 ) -> Page[LineageEntry]:
     """What each asset is made from, across graphs."""
-    return paged(client.lineage.list(asset) if asset or has_store(client) else [], page, per_page)
+    return paged(client.lineage.list(asset) if asset or client.has_store() else [], page, per_page)
 
 
 HANDLERS = [list_assets, get_lineage]

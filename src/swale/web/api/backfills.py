@@ -13,7 +13,6 @@ from swale.client.views import View
 from swale.errors import Refused
 from swale.store.orders import BackfillOptions, RerunMode
 from swale.web.api.routing import Before, Limit, Listing, Name, Offset, Order, Swale, changes, reads
-from swale.web.health import has_store
 
 _MOST = 100_000
 
@@ -95,13 +94,13 @@ def follows_file(backfill: BackfillView) -> bool:
 
 def backfill_listing(client: Swale, limit: int, before: str | None) -> Listing[BackfillView]:
     """The backfills, newest first."""
-    found = client.backfills.list(limit=limit + 1, before=before) if has_store(client) else []
+    found = client.backfills.list(limit=limit + 1, before=before) if client.has_store() else []
     return Listing(found[:limit], found[limit - 1].id if len(found) > limit else None)
 
 
 def _detach(client: Swale, prepared: Prepared) -> Detached:
     name = client.backfills.detach(prepared)
-    return Detached(name, any(engine.kind == "daemon" for engine in client.engines()))
+    return Detached(name, bool(client.daemons()))
 
 
 @reads("/backfills")

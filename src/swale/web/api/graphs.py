@@ -10,7 +10,6 @@ from swale.client.overview import RECENT, GraphCard, Trouble
 from swale.client.partitions import CalendarView, GridView
 from swale.client.views import Page, paged
 from swale.web.api.routing import Last, Limit, Name, PageNumber, PerPage, Search, Swale, reads
-from swale.web.health import has_store
 from swale.web.masking import DefinitionView, definition_view
 
 
@@ -23,7 +22,7 @@ def list_graphs(
     recent: Annotated[int, QueryParameter(ge=0, le=100, description="How many runs of each.")] = RECENT,
 ) -> Page[GraphCard]:
     """The graphs by name, each with its recent runs, next firing and lateness."""
-    if not has_store(client):
+    if not client.has_store():
         return paged([], page, per_page)
     return client.overview.cards(page, per_page, search=search, recent=recent)
 
@@ -31,7 +30,7 @@ def list_graphs(
 @reads("/troubles")
 def list_troubles(client: Swale, page: PageNumber = 1, per_page: PerPage = 50) -> Page[Trouble]:
     """What needs a person, newest first: failed, interrupted and late runs, and refused definitions."""
-    return paged(client.overview.troubles() if has_store(client) else [], page, per_page)
+    return paged(client.overview.troubles() if client.has_store() else [], page, per_page)
 
 
 @reads("/graphs/{graph:str}")

@@ -2,13 +2,12 @@
 
 import codecs
 import re
-from collections.abc import Iterator
 from typing import Annotated
 
 from litestar.params import QueryParameter
 from litestar.response import Stream
 
-from swale.client.results import LogSource
+from swale.client.logs import LogSource
 from swale.client.views import View
 from swale.errors import NotFound
 from swale.limits import MIB
@@ -46,8 +45,8 @@ def find_log(
 def read_text(client: Swale, source: LogSource, offset: int, size: int) -> LogView:
     """A character or a colour that the end of the part would cut is left for the next."""
     chunk = client.logs.read(source, offset, size)
-    data, live = chunk.data, source.state in ("running", "polling")
-    ended = not live and not client.logs.read(source, chunk.next, 1).data
+    data = chunk.data
+    ended = not source.live and not client.logs.read(source, chunk.next, 1).data
     whole = data if ended else _COLOUR_BEGUN.sub(b"", data)
     text, used = codecs.utf_8_decode(whole, "replace", ended)
     return LogView(source.serial, _COLOUR.sub("", text), chunk.next - (len(data) - used), ended)
@@ -76,14 +75,7 @@ def download_log(
 ) -> Stream:
     """An attempt's whole log so far, byte for byte."""
     source = find_log(client, graph, partition, node, member, attempt)
-
-    def chunks() -> Iterator[bytes]:
-        offset = 0
-        while (chunk := client.logs.read(source, offset)).data:
-            yield chunk.data
-            offset = chunk.next
-
-    return Stream(chunks(), media_type="text/plain")
+    return Stream((chunk.data for chunk in client.logs.chunks(source)), media_type="text/plain")
 
 
 HANDLERS = [get_log, download_log]

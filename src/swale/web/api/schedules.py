@@ -8,7 +8,6 @@ from swale.client.requests import Ticket
 from swale.client.schedules import MissView, Occurrence, ScheduleView
 from swale.client.views import Page, paged
 from swale.web.api.routing import Name, PageNumber, PerPage, Swale, changes, reads
-from swale.web.health import has_store
 
 _MISSES = 1000
 
@@ -18,7 +17,7 @@ def list_schedules(
     client: Swale, graph: FromQuery[str | None] = None, page: PageNumber = 1, per_page: PerPage = 50
 ) -> Page[ScheduleView]:
     """The schedules, or those of one graph, newest first."""
-    if graph is None and not has_store(client):
+    if graph is None and not client.has_store():
         return paged([], page, per_page)
     return client.schedules.list(page, per_page, graph=graph)
 

@@ -8,7 +8,6 @@ from swale.client.lineage import LineageEntry
 from swale.client.views import paged
 from swale.web.api.assets import AssetKey, matching
 from swale.web.api.routing import PageNumber, Search, Swale
-from swale.web.health import has_store
 from swale.web.pictures.layers import Drawing, draw
 from swale.web.rendering import Visit, render_page, shows
 
@@ -19,7 +18,7 @@ _ROWS = 40
 def assets(
     request: Visit, client: Swale, asset: AssetKey = None, search: Search = "", page: PageNumber = 1
 ) -> Response[str]:
-    entries = client.lineage.list(asset or None) if asset or has_store(client) else []
+    entries = client.lineage.list(asset or None) if asset or client.has_store() else []
     wanted = matching(entries, search)
     listed = paged(wanted, page, _ROWS)
     drawn, drawing = wanted, _of_assets(wanted)

@@ -45,7 +45,7 @@ def backfill(request: Visit, client: Swale, id: Name, offset: Offset = 0) -> Res
         sheets=sheets(view.plan.partition, found.partitions),
         follows_file=follows_file(view),
         left=_seconds_left(view, moment(client.connection.clock.now())),
-        daemons=sum(engine.kind == "daemon" for engine in client.engines()),
+        daemons=client.daemons(),
     )
 
 

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from swale.client.connection import check_node
-from swale.client.results import output_json
+from swale.client.outputs import output_json
 from swale.client.views import AttemptView, NodeView, Page, RunDetail
 from swale.definition.graph import Graph
 from swale.errors import NotFound, UserError

@@ -6,7 +6,7 @@ from litestar.params import FromQuery
 
 from swale.client.views import paged
 from swale.web.api.routing import PageNumber, Search, Swale
-from swale.web.health import has_store, standing
+from swale.web.health import health
 from swale.web.rendering import Visit, render_page, shows
 
 _GRAPHS = 50
@@ -22,7 +22,7 @@ def overview(
     search: Search = "",
     all: FromQuery[bool] = False,
 ) -> Response[str]:
-    cards = client.overview.cards(page, _GRAPHS, search=search) if has_store(client) else None
+    cards = client.overview.cards(page, _GRAPHS, search=search) if client.has_store() else None
     if cards is None or not (cards.total or search):
         return render_page(request, "welcome.html", store=_store(client), exists=cards is not None)
     return render_page(
@@ -34,14 +34,14 @@ def overview(
         troubles=paged(client.overview.troubles(), 1, _TROUBLES[all]),
         engines=client.engines(),
         pools=client.queues.list(),
-        standing=standing(client, state.daemon),
+        health=health(client, state.daemon),
     )
 
 
 def _store(client: Swale) -> str | None:
     """Where the store is. A URL is known without its password only once the store is open."""
     connection = client.connection
-    if has_store(client):
+    if client.has_store():
         return connection.ledger.store.url
     return None if "://" in connection.location else connection.location
 

@@ -69,7 +69,7 @@ def run(
         counts={state: counts[state] for state in Status if counts[state]},
         params=params_view(definition, found.params),
         republished=published is not None and published.definition != found.definition,
-        daemons=sum(engine.kind == "daemon" for engine in client.engines()),
+        daemons=client.daemons(),
         held=client.why(graph, key).reasons[0] if found.state is RunStatus.QUEUED else None,
         view=view,
         search=search,

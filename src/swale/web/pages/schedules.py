@@ -4,7 +4,6 @@ from litestar import Response
 
 from swale.client.views import paged
 from swale.web.api.routing import Name, PageNumber, Search, Swale
-from swale.web.health import has_store
 from swale.web.rendering import Visit, render_page, shows
 
 _ROWS = 50
@@ -13,7 +12,7 @@ _MISSES = 20, 200
 
 @shows("/schedules")
 def schedules(request: Visit, client: Swale, page: PageNumber = 1, search: Search = "") -> Response[str]:
-    every = client.schedules.list(per_page=2**31).items if has_store(client) else []
+    every = client.schedules.list(per_page=2**31).items if client.has_store() else []
     wanted = sorted(
         (each for each in every if search.strip().lower() in each.graph), key=lambda each: each.graph
     )

@@ -1,14 +1,12 @@
-"""Reading what attempts left: outputs and logs."""
+"""Reading the logs of attempts."""
 
 from collections.abc import Iterator
 
-from swale.client.connection import Connection, check_node
+from swale.client.connection import Connection
 from swale.client.views import View
 from swale.engine.recording import instance_id
-from swale.errors import NotFound, Refused
-from swale.flow.status import SKIPPED, SUCCEEDED
-from swale.limits import MIB, TEXT_OUTPUT_BYTES
-from swale.operators import tables
+from swale.errors import NotFound
+from swale.limits import MIB
 from swale.store import keys
 from swale.store.logs import log_size, read_log
 from swale.store.records import AttemptRecord, NodeRecord, RunRecord
@@ -26,63 +24,17 @@ class LogSource(View, frozen=True):
     name: str
     """What `Logs.read` takes."""
 
+    @property
+    def live(self) -> bool:
+        """Whether the log may still grow."""
+        return self.state in ("running", "polling")
+
 
 class LogChunk(View, frozen=True):
     """Part of a log, and the offset of what follows it."""
 
     data: bytes
     next: int
-
-
-def _task_record(
-    connection: Connection, graph: str, partition: str, node: str, member: int | None
-) -> tuple[RunRecord, NodeRecord | None]:
-    run = connection.run(graph, partition)
-    check_node(connection.blueprints[run.version.definition], node)
-    key = keys.task_record(keys.run_path(graph, run.partition), node, -1 if member is None else member)
-    return run, connection.ledger.get(key, NodeRecord)
-
-
-def _attempt(
-    connection: Connection, run: RunRecord, task: str, record: NodeRecord, serial: int
-) -> AttemptRecord:
-    if record.last is not None and record.last.serial == serial:
-        return record.last
-    key = keys.history(keys.run_path(run.graph, run.partition), task, serial)
-    attempt = connection.ledger.get(key, AttemptRecord)
-    if attempt is None:
-        raise NotFound(f"`{task}` does not have an attempt {serial} on record")
-    return attempt
-
-
-def output_json(
-    connection: Connection,
-    graph: str,
-    partition: str,
-    node: str,
-    *,
-    raw: bool,
-    member: int | None,
-    attempt: int | None,
-) -> bytes:
-    """A node's output as JSON; with `attempt`, that of an earlier attempt."""
-    run, record = _task_record(connection, graph, partition, node, member)
-    task = keys.task(node, -1 if member is None else member)
-    if record is not None and attempt is None and record.state is SKIPPED:
-        return b"null"
-    if record is None or record.last is None or (attempt is None and record.state is not SUCCEEDED):
-        raise NotFound(f"`{task}` has no output: `swale why {graph} {run.partition} {node}` says why")
-    made = _attempt(connection, run, task, record, attempt or record.last.serial)
-    if made.output is None:
-        raise NotFound(f"attempt {made.serial} of `{task}` has no output: it is {made.state}")
-    if made.output.overlong:
-        raise Refused(
-            f"`{task}` printed text of {TEXT_OUTPUT_BYTES // 1024} KiB or more, kept only in its log: "
-            f"see `swale logs {graph} {run.partition} {node}`"
-        )
-    name = keys.attempt(keys.run_path(graph, run.partition), run.id, task, made.serial)
-    data = connection.ledger.output(name, made.output, masked=not raw)
-    return tables.with_paths(data, connection.ledger.store.blobs.download) if tables.mentioned(data) else data
 
 
 class Logs:
@@ -104,8 +56,7 @@ class Logs:
             latest = ledger.nodes(path) | ledger.by_suffix(keys.members(path), NodeRecord)
             earlier = ledger.by_suffix(keys.histories(path), AttemptRecord)
         else:
-            _, record = _task_record(connection, graph, partition, node, member)
-            task = keys.task(node, -1 if member is None else member)
+            task, record = connection.task(run, node, member)
             latest = {} if record is None else {task: record}
             earlier = {f"{task}/{attempt.serial}": attempt for attempt in ledger.history(path, task)}
             if member is None:
@@ -124,6 +75,12 @@ class Logs:
         if offset < 0:
             offset = max(log_size(store, source.name) + offset, 0)
         return LogChunk(*read_log(store, source.name, offset, size))
+
+    def chunks(self, source: LogSource, offset: int = 0) -> Iterator[LogChunk]:
+        """All that a log holds from `offset` on, so far."""
+        while (chunk := self.read(source, offset)).data:
+            yield chunk
+            offset = chunk.next
 
     def stream(
         self,
@@ -144,11 +101,11 @@ class Logs:
         for _ in connection.polls(None if follow else 0):
             over = not follow or self._has_ended(graph, partition, node, member)
             for source in self.sources(graph, partition, node, member=member):
-                offset = offsets.get(source.name, 0)
-                while offset is not None and (chunk := self.read(source, offset)).data:
-                    yield source, chunk.data
-                    offset = chunk.next
-                offsets[source.name] = offset if source.state in ("running", "polling") else None
+                if (offset := offsets.get(source.name, 0)) is not None:
+                    for chunk in self.chunks(source, offset):
+                        yield source, chunk.data
+                        offset = chunk.next
+                    offsets[source.name] = offset if source.live else None
             if over:
                 return
 
@@ -157,7 +114,7 @@ class Logs:
         run = connection.run(graph, partition)
         if run.settled is not None or not (run.for_daemon or connection.ledger.is_alive(run.owner)):
             return True
-        record = None if node is None else _task_record(connection, graph, partition, node, member)[1]
+        record = None if node is None else connection.task(run, node, member)[1]
         return record is not None and record.state not in ("waiting", "running")
 
 

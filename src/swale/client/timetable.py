@@ -1,6 +1,6 @@
-"""Whether a schedule's data has come when it should have."""
+"""A graph's schedules taken together: when it fires next, and whether its data has come on time."""
 
-from collections.abc import Iterable
+from collections import defaultdict
 from datetime import datetime
 from typing import Literal
 
@@ -29,17 +29,37 @@ class Lateness(View, frozen=True):
     text: str
 
 
-def lateness(
-    connection: Connection, blueprint: Blueprint, schedules: Iterable[ScheduleRecord]
-) -> Lateness | None:
-    """How late the latest of a graph's active schedules is, if any is."""
-    found = (
-        late
-        for schedule in schedules
-        if schedule.disabled_at is None
-        if (late := _unfired(connection, blueprint, schedule) or _overdue(connection, blueprint, schedule))
-    )
-    return max(found, key=lambda late: late.seconds, default=None)
+class Timetable(list[ScheduleRecord]):
+    """The schedules of one graph."""
+
+    @property
+    def next_firing(self) -> datetime | None:
+        """When the first of them fires next."""
+        return moment(min(filter(None, (each.next_trigger_at for each in self._active())), default=None))
+
+    @property
+    def paused(self) -> bool:
+        """Whether there are some, and all are paused or disabled."""
+        return bool(self) and not self._active()
+
+    def lateness(self, connection: Connection, blueprint: Blueprint) -> Lateness | None:
+        """How late the latest of them is, if any is."""
+        found = (
+            _unfired(connection, blueprint, each) or _overdue(connection, blueprint, each)
+            for each in self._active()
+        )
+        return max(filter(None, found), key=lambda late: late.seconds, default=None)
+
+    def _active(self) -> list[ScheduleRecord]:
+        return [each for each in self if each.disabled_at is None]
+
+
+def timetables(connection: Connection) -> defaultdict[str, Timetable]:
+    """Every graph's, by its name."""
+    found = defaultdict[str, Timetable](Timetable)
+    for schedule in connection.ledger.records(keys.SCHEDULES, ScheduleRecord):
+        found[schedule.graph].append(schedule)
+    return found
 
 
 def _unfired(connection: Connection, blueprint: Blueprint, schedule: ScheduleRecord) -> Lateness | None:
