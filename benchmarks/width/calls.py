@@ -62,6 +62,7 @@ def _read_runs(call: _Caller, scene: Scene) -> None:
     call("why", *run, store.node)
     call("output", store.graph, "latest", store.node)
     call("logs.read", call("logs.sources", *run)[0])
+    call("logs.chunks", call("logs.sources", *run)[0])
     call("logs.stream", *run)
     probe = call("runs.get mapped", "probe", "none")
     call("nodes.members", probe, probe.nodes[0])
@@ -74,6 +75,8 @@ def _read_runs(call: _Caller, scene: Scene) -> None:
 def _read_graphs(call: _Caller, scene: Scene) -> None:
     store = scene.store
     for name in "engines", "metrics", "graphs.list", "queues.list", "overview.cards", "overview.troubles":
+        call(name)
+    for name in "daemons", "has_store":
         call(name)
     for name in "graphs.get", "overview.card", "partitions.grid", "partitions.calendar":
         call(name, store.graph)
@@ -91,8 +94,7 @@ def _read_plans(call: _Caller, scene: Scene) -> None:
     for name in "schedules.find", "schedules.get", "schedules.upcoming", "schedules.misses":
         call(name, store.graph)
     call("backfills.get", store.backfill)
-    call("partitions.backfill", store.backfill)
-    call("backfills.resume", store.backfill)
+    call("backfills.count", call("backfills.resume", store.backfill))
     call("backfills.preview", call("backfills.plan", store.graph, store.oldest, store.complete))
 
 

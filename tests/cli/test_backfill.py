@@ -45,7 +45,7 @@ def test_the_exit_code_speaks_of_the_whole_range_and_of_what_was_selected(swale,
     assert f"`swale backfill --continue {name}`" in stopped.err
     assert "`swale logs g 20240102`" in stopped.err
     assert counts(stopped.json) == (1, 1, 0, 2, 0)
-    assert stopped.json["partitions"][1].keys() >= {"key", "start", "end", "status"}
+    assert stopped.json["partitions"][1].keys() >= {"id", "key", "start", "end", "status", "attempts"}
 
     (swale.folder / "broken.20240102").unlink()
     selected = swale("backfill", "--continue", name, "--rerun", "failed")
@@ -56,6 +56,8 @@ def test_the_exit_code_speaks_of_the_whole_range_and_of_what_was_selected(swale,
     swale.touch("broken.20240103")
     swale("backfill", "--continue", name, *SINGLY, code=1)
     assert counts(swale.json("backfill", "--continue", name, "--rerun", "missing", code=1)) == (3, 1, 0, 0, 3)
+    assert swale("backfills").lines[1].split()[:5] == [name, "g", "failed", "3/4", "1"]
+    assert swale("backfills", name).lines[0] == f"backfill {name}: failed"
 
 
 def test_retries_and_the_failure_mode_reach_the_engine(swale, daily):
@@ -113,6 +115,7 @@ def test_a_dry_run_lists_a_page_and_writes_nothing(swale, daily):
     assert "taken whole" in done.err
     document = swale.json("backfill", daily, *RANGE, "--dry-run", "--limit", 0)
     assert (len(document["partitions"]), document["has_more"]) == (4, False)
+    assert document["backfill"]["selected"] == 4
     assert not os.path.exists(swale.store)
 
 

@@ -53,6 +53,7 @@ def test_each_command_has_a_section_that_names_its_forms_and_flags(name):
             backfill_views.PageView,
             backfill_views.PartitionView,
         ],
+        "partition attempt": [backfill_views.PartitionAttempt],
         "backfill": [backfill_views.BackfillView, backfill_views.PlanView],
     }.items(),
 )

@@ -91,6 +91,6 @@ def test_a_window_of_a_vast_backfill_holds_just_its_partitions(lab):
     lab.client.graphs.publish(graph)
     lab.run(graph, "10000101T0001")
     name = lab.client.backfills.detach(lab.client.backfills.plan("g", "1000-01-01", "1999-12-31"))
-    window = lab.client.partitions.backfill(name, offset=1, limit=2)
-    assert days(window) == {"01": "built", "02": "missing"}
+    window = lab.client.backfills.get(name, offset=1, limit=2, brief=True)
+    assert {each.key[-2:]: each.status for each in window.partitions} == {"01": "succeeded", "02": "queued"}
     assert window.backfill.plan.count > 500_000_000

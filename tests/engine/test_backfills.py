@@ -70,6 +70,15 @@ def test_fail_fast_cancels_the_partitions_in_flight_and_stop_lets_them_finish(la
     assert row(report)[:4] == expected
 
 
+@pytest.mark.parametrize(("mode", "expected"), [("stop", (1, 1, 0, 2)), ("fail-fast", (0, 1, 1, 2))])
+def test_after_a_stop_a_partition_in_flight_still_gets_its_retries(lab, mode, expected):
+    lab.outcomes |= {"a": lambda job: broken() if job.run.partition == DAYS[0] else ok(), "b": [broken()]}
+    lab.seconds["b"] = 10
+    graph = daily(asset("a"), asset("b", "a"))
+    report = lab.backfill(plan(lab, graph, max_parallel=2, retries=1, on_failure=mode))
+    assert (row(report)[:4], report.backfill.state) == (expected, "failed")
+
+
 def test_an_interrupted_backfill_resumes(lab):
     engine = lab.begin_backfill(prepared := plan(lab))
     lab.advance(1.5)

@@ -7,6 +7,7 @@ from support.lab import asset, broken, define, ok
 from support.shop import ERROR, LAST_NIGHT
 from support.site import Page, site_of
 from swale import Client
+from swale.client import backfills
 from swale.store.logs import LogWriter
 from swale.web.rendering import STATIC
 
@@ -74,6 +75,16 @@ def test_the_calendar_leads_to_a_backfill_of_what_is_stale(shop):
     )
     preview = shop.page(link)
     assert "2 of 2 partitions will run" in preview.text and preview.values("class").count("day stale") == 2
+
+
+def test_a_preview_of_many_runs_says_how_far_it_has_counted(lab, site, monkeypatch):
+    monkeypatch.setattr(backfills, "_BRIEF", 2)
+    lab.client.graphs.publish(define("g", asset("a"), partition="daily"))
+    lab.backfill(lab.client.backfills.plan("g", "2024-01-01", "2024-01-03"))
+    page = site.page("/graphs/g/backfill?start=2024-01-01&end=2024-01-09")
+    assert "0 of the oldest 2 partitions will run. All 9 are judged when it starts" in page.text
+    assert page.values("disabled") == []
+    assert "3 of 3in its latest pass" in site.page("/backfills").text
 
 
 def test_a_partition_without_a_run_offers_to_start_it(shop):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from swale.cli.commands.backfills import plan_line
+from swale.cli.backfill_text import plan_line
 from swale.cli.outcome import run_line
 from swale.cli.report import Progress, Report
 from swale.cli.text import indented

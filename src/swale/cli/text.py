@@ -12,7 +12,7 @@ _COLOURS = {
     for code, words in {
         "32": "succeeded complete built INFO",
         "31": "failed disabled error ERROR CRITICAL",
-        "33": "cancelled blocked interrupted stale paused WARN",
+        "33": "cancelled blocked incomplete interrupted stale paused WARN",
         "36": "running active note",
         "2": "skipped missing DEBUG",
     }.items()

@@ -1,22 +1,18 @@
 """Which partitions of each asset are built, stale, failed or missing."""
 
 import builtins
-from collections import Counter, defaultdict
-from itertools import takewhile
+from collections import Counter
 from typing import Literal
 
 from swale.client.connection import Connection
 from swale.client.definitions import Definition, is_file, load
 from swale.client.freshness import Freshness
-from swale.client.ranges import RECORDS, weight, window
+from swale.client.ranges import RECORDS, by_partition, weight, window
 from swale.client.views import View
 from swale.definition.graph import Graph, Node
 from swale.engine.blueprints import Blueprint
 from swale.flow.status import FAILED, SKIPPED, SUCCEEDED
-from swale.periods.partitions import Grid, from_sort_key, sort_key
-from swale.periods.tangles import sort_bounds
 from swale.store import keys
-from swale.store.ledger import decode
 from swale.store.records import GraphRecord, NodeRecord
 
 AssetState = Literal["built", "stale", "failed", "missing", "skipped"]
@@ -87,10 +83,10 @@ class Assets:
     ) -> builtins.list[AssetView]:
         graph, ledger = blueprint.graph, self._connection.ledger
         runs = ledger.runs([keys.run_path(graph.name, partition) for partition in partitions])
-        records = self._records(graph.name, blueprint.grid, partitions)
+        records = by_partition(ledger, keys.nodes, graph.name, partitions, NodeRecord)
         found: dict[str, builtins.list[AssetPartition]] = {asset: [] for asset in graph.producers}
         for partition, seen in zip(partitions, runs, strict=True):
-            nodes = records.get(sort_key(partition), {})
+            nodes = records.get(partition, {})
             stale = {} if seen.record is None else freshness.stale(seen.record, blueprint, nodes)
             for asset, node in graph.producers.items():
                 checks = {name: nodes.get(name) for name in blueprint.checks.get(asset, ())}
@@ -105,21 +101,6 @@ class Assets:
                 AssetView(graph.name, asset, node.name, upstreams, checked_by, counts, found[asset], earlier)
             )
         return views
-
-    def _records(
-        self, graph: str, grid: Grid, partitions: builtins.list[str]
-    ) -> dict[str, dict[str, NodeRecord]]:
-        """The node records of neighbouring partitions, in one scan."""
-        found: dict[str, dict[str, NodeRecord]] = defaultdict(dict)
-        if partitions:
-            ends = map(from_sort_key, sort_bounds(grid, partitions[0], partitions[-1]))
-            low, high = (keys.nodes(keys.run_path(graph, end)) for end in ends)
-            prefix, past = keys.nodes(graph), keys.past(high)
-            rows = self._connection.ledger.rows(prefix, start=low, page=min(8 * len(partitions), 2000))
-            for key, raw in takewhile(lambda row: row[0] < past, rows):
-                partition, _, node = key[len(prefix) :].partition("/")
-                found[partition][node] = decode(key, raw, NodeRecord)
-        return found
 
 
 def upstream_assets(graph: Graph, node: Node) -> list[str]:

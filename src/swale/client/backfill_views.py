@@ -6,6 +6,7 @@ from swale.client.views import View, moment
 from swale.periods.eligibility import Status, Summary
 from swale.store.interface import FORMAT
 from swale.store.orders import BackfillOptions, BackfillRecord, BackfillStatus
+from swale.store.records import RunRecord
 
 
 class PlanView(View, frozen=True):
@@ -38,14 +39,38 @@ class BackfillView(View, frozen=True):
     error: str | None
 
 
-class PartitionView(View, frozen=True):
-    """One partition of a backfill."""
+class BackfillEntry(BackfillView, frozen=True):
+    """A backfill in a list, with the counts of its whole plan unless it has too many runs to count there."""
 
+    summary: Summary | None
+
+    @property
+    def outcome(self) -> str:
+        """As of a report."""
+        return _outcome(self, self.summary)
+
+
+class PartitionAttempt(View, frozen=True):
+    """One go at a partition, by whatever ran it. `run_id` tells it from every other."""
+
+    run_id: str
+    status: Status
+    started_at: datetime
+    finished_at: datetime | None
+    error: str | None
+
+
+class PartitionView(View, frozen=True):
+    """One partition of a backfill. Its `id` is `graph/key`, the same in every backfill."""
+
+    id: str
     key: str
     start: datetime
     end: datetime
     status: Status
     error: str | None
+    attempts: list[PartitionAttempt] | None
+    """Oldest first. None if they were not asked for."""
 
 
 class PageView(View, frozen=True):
@@ -56,7 +81,10 @@ class PageView(View, frozen=True):
 
 
 class BackfillReport(View, frozen=True):
-    """A backfill with the counts of its whole plan, and one page of its partitions."""
+    """A backfill with the counts of its plan, and one page of its partitions.
+
+    In a brief one `summary.total` may be less than the plan's `count`: only the oldest were counted.
+    """
 
     backfill: BackfillView
     options: BackfillOptions
@@ -69,6 +97,22 @@ class BackfillReport(View, frozen=True):
     def ok(self) -> bool:
         """Whether no partition in the range is failed, and every one that was selected has succeeded."""
         return self.backfill.state == "complete" and not self.summary.failed
+
+    @property
+    def outcome(self) -> str:
+        """The backfill's state; but `failed` or `incomplete` if a complete pass has left the range so."""
+        return _outcome(self.backfill, self.summary)
+
+
+def _outcome(backfill: BackfillView, summary: Summary | None) -> str:
+    if backfill.state != "complete" or summary is None or summary.complete:
+        return backfill.state
+    return "failed" if summary.failed else "incomplete"
+
+
+def failure_text(run: RunRecord) -> str | None:
+    """The first failed node of a run that has settled, and its error."""
+    return ": ".join(filter(None, run.failure)) if run.failure and run.settled is not None else None
 
 
 def backfill_view(record: BackfillRecord, alive: bool) -> BackfillView:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from swale.client.backfill_reading import BackfillReading
-from swale.client.backfill_views import BackfillReport, BackfillView, backfill_view
+from swale.client.backfill_views import BackfillEntry, BackfillReport, backfill_view
 from swale.client.connection import Connection
 from swale.client.definitions import Definition, check_same_project, is_file, load
 from swale.client.requests import Ticket, published, submit
@@ -23,6 +23,7 @@ from swale.engine.options import Options
 from swale.engine.selection import check_selection
 from swale.engine.takeover import revoke
 from swale.errors import Refused, UserError
+from swale.periods.eligibility import Summary
 from swale.periods.plans import Plan, plan_clipped, plan_on_grid
 from swale.store import keys
 from swale.store.interface import Batch
@@ -31,6 +32,10 @@ from swale.store.orders import BackfillOptions, BackfillRecord, CancelBackfill
 from swale.store.records import EngineRecord, Version
 from swale.store.writing import put_backfill, put_definition
 
+_BRIEF = 5000
+_LISTED = 100_000
+"""The most runs that a brief call counts, and that a list does over all its backfills."""
+
 
 class Prepared(msgspec.Struct, frozen=True):
     """A pass that is ready to be previewed, run or detached. `notes` say what was adjusted."""
@@ -38,10 +43,15 @@ class Prepared(msgspec.Struct, frozen=True):
     record: BackfillRecord
     graph: Graph
     notes: list[str]
+    summary: Summary | None = None
+    """What the pass would find, once that has been counted."""
 
 
 class Backfills:
-    """`Client.backfills`. `plan` and `resume` store nothing; `run` and `detach` take what they give."""
+    """`Client.backfills`. `plan` and `resume` store nothing; `run` and `detach` take what they give.
+
+    Counting reads each run in the range. A `brief` call stops after a few thousand.
+    """
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -111,15 +121,35 @@ class Backfills:
             replace(options, rerun=mode) if goes_on else options,
             old.pass_id if goes_on else connection.ids.new(),
             old.params,
-            old.select,
+            check_selection(Blueprint(graph).tasks, old.select) if old.select else (),
             from_file=old.from_file,
         )
         return _prepared(record, graph, [])
 
-    def preview(self, prepared: Prepared, *, offset: int = 0, limit: int = 1000) -> BackfillReport:
+    def count(self, prepared: Prepared, *, brief: bool = False) -> Prepared:
+        """The pass with its `summary`, and with notes on what it will leave stale."""
+        record = prepared.record
+        if prepared.summary is not None and (brief or prepared.summary.total == record.plan.count):
+            return prepared
+        reading = BackfillReading(self._connection)
+        summary, notes = reading.forecast(record, Blueprint(prepared.graph), _BRIEF if brief else None)
+        record = replace(record, selected=summary.total - summary.skipped)
+        return Prepared(record, prepared.graph, builtins.list(dict.fromkeys(prepared.notes + notes)), summary)
+
+    def preview(
+        self,
+        prepared: Prepared,
+        *,
+        offset: int = 0,
+        limit: int = 1000,
+        attempts: bool = True,
+        brief: bool = False,
+    ) -> BackfillReport:
         """What a pass would find. It writes nothing, and needs no store."""
-        reading = BackfillReading(self._connection, prepared.record, Blueprint(prepared.graph), judge=True)
-        return reading.report(offset, limit)
+        counted = self.count(prepared, brief=brief)
+        assert counted.summary is not None
+        reading = BackfillReading(self._connection)
+        return reading.report(counted.record, counted.summary, offset, limit, attempts=attempts)
 
     def run(self, prepared: Prepared, *, concurrency: int = 4, listener: Listener | None = None) -> str:
         """Make the pass in this process, until it ends or a signal comes. Returns the backfill's id."""
@@ -152,22 +182,34 @@ class Backfills:
         connection.commit(decide)
         return record.id
 
-    def get(self, backfill: str, *, offset: int = 0, limit: int = 1000) -> BackfillReport:
+    def get(
+        self, backfill: str, *, offset: int = 0, limit: int = 1000, attempts: bool = True, brief: bool = False
+    ) -> BackfillReport:
         """A backfill with its counts and one page of its partitions."""
-        connection, record = self._connection, self._connection.backfill(backfill)
-        blueprint = connection.blueprints[record.version.definition]
-        return BackfillReading(connection, record, blueprint, judge=False).report(offset, limit)
+        record, reading = self._connection.backfill(backfill), BackfillReading(self._connection)
+        summary = reading.summary(record, _BRIEF if brief else None)
+        return reading.report(record, summary, offset, limit, attempts=attempts)
 
-    def list(self, *, limit: int = 20, before: str | None = None) -> list[BackfillView]:
-        """The newest backfills, or those older than the id `before`, newest first."""
+    def list(self, *, limit: int = 20, before: str | None = None, brief: bool = False) -> list[BackfillEntry]:
+        """The newest backfills, or those older than the id `before`, newest first.
+
+        The smallest are counted first, so that one vast backfill does not use up what a list may read.
+        """
         ledger = self._connection.ledger
         start = None if before is None else keys.BACKFILLS + self._connection.backfill(before).id
         found = ledger.records(
             keys.BACKFILLS, BackfillRecord, start=start, reverse=True, page=min(limit, 1000) + 1
         )
         records = builtins.list(islice((record for record in found if record.id != before), limit))
-        alive = ledger.alive()
-        return [backfill_view(record, record.owner in alive) for record in records]
+        reading, entries = BackfillReading(self._connection), {}
+        for record in sorted(records, key=lambda each: each.plan.count):
+            left = (_BRIEF if brief else _LISTED) - reading.runs_read
+            summary = reading.summary(record, left) if left > 0 else None
+            entries[record.id] = BackfillEntry(
+                **asdict(backfill_view(record, record.owner in reading.alive)),
+                summary=summary if summary and summary.total == record.plan.count else None,
+            )
+        return [entries[record.id] for record in records]
 
     def cancel(self, backfill: str) -> Ticket | None:
         """Cancel a backfill. One that has an executor is cancelled by a request, which is returned."""
@@ -205,9 +247,8 @@ class Backfills:
         record, ledger = prepared.record, self._connection.open(create=True)
         if record.from_file and record.options.rerun is None:
             check_same_project(ledger.graph(record.graph).record, prepared.graph)
-        blueprint = self._connection.blueprints.keep(prepared.graph)
-        summary = BackfillReading(self._connection, record, blueprint, judge=True).summary()
-        return replace(record, selected=summary.total - summary.skipped)
+        self._connection.blueprints.keep(prepared.graph)
+        return self.count(prepared).record
 
     def _published(self, name: str) -> tuple[Graph, Version]:
         version = published(self._connection.graph(name))

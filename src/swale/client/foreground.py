@@ -6,20 +6,19 @@ from typing import Literal
 
 from swale.client.connection import Connection
 from swale.client.definitions import Definition, check_same_project, load
+from swale.client.freshness import Freshness, rebuild_first
 from swale.client.views import RunView, View, run_view
 from swale.definition.params import bind_params, fingerprint
 from swale.engine.blueprints import Blueprint
 from swale.engine.core import Chores
 from swale.engine.errand import RunOrder
 from swale.engine.events import Listener
-from swale.engine.inputs import Inputs
 from swale.engine.local import LocalExecutor
 from swale.engine.loop import Service
 from swale.engine.options import Options
 from swale.engine.roles import run_chores
 from swale.engine.run import run_params
 from swale.engine.selection import check_selection
-from swale.engine.staleness import stale_nodes
 from swale.engine.staleness import version as result_version
 from swale.errors import UserError
 from swale.store import keys
@@ -36,6 +35,8 @@ class RunResult(View, frozen=True):
     """The nodes that have changed in the file since their results were made, or are new."""
     outdated: list[str]
     """If none has, those whose results are stale because their inputs have changed."""
+    notes: list[str] = []
+    """On inputs from other graphs that are stale themselves, which no rerun of this graph mends."""
 
 
 def run_graph(
@@ -78,9 +79,9 @@ def run_graph(
         return RunResult(view, interrupted, [], [])
     records = ledger.nodes(path)
     changed = _changed(connection, record, records, blueprint)
-    outside = partial(Inputs(ledger, connection.blueprints).changed, record, blueprint)
-    stale = {} if changed else stale_nodes(blueprint, run_params(record, blueprint), records, outside)
-    return RunResult(view, interrupted, changed, list(stale))
+    freshness = Freshness(ledger, connection.blueprints)
+    stale = {} if changed else freshness.mendable(record, blueprint, records)
+    return RunResult(view, interrupted, changed, list(stale), rebuild_first(freshness.behind))
 
 
 def serve(connection: Connection, options: Options, chores: Chores, listener: Listener | None) -> bool:

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from datetime import datetime
-from itertools import islice
 from typing import Literal
 
 from swale.client.assets import Assets
-from swale.client.backfill_views import BackfillView, backfill_view
+from swale.client.backfill_views import failure_text
 from swale.client.connection import Connection
 from swale.client.ranges import weight, window
 from swale.client.runs import Runs
@@ -15,7 +14,6 @@ from swale.engine.blueprints import Blueprint
 from swale.errors import NotFound, UserError, did_you_mean
 from swale.flow.status import BLOCKED, RUNNING, WAITING, Status
 from swale.store import keys
-from swale.store.orders import BackfillOptions
 from swale.store.records import NodeRecord, RunRecord, RunStatus
 
 CELLS = 5000
@@ -69,14 +67,6 @@ class CalendarView(View, frozen=True):
     partitions: list[Day]
     earlier: str | None
     later: str | None
-
-
-class BackfillWindow(View, frozen=True):
-    """A backfill, and some of its partitions in the order in which it runs them."""
-
-    backfill: BackfillView
-    options: BackfillOptions
-    partitions: list[Day]
 
 
 class Partitions:
@@ -142,18 +132,6 @@ class Partitions:
         tally = Counter(day.state for day in days)
         return CalendarView({state: tally[state] for state in DAY_STATES}, days, earlier, later)
 
-    def backfill(self, backfill: str, *, offset: int = 0, limit: int = 366) -> BackfillWindow:
-        """Unlike `Client.backfills.get`, it does not count the whole plan, which reads each of its runs."""
-        ledger, record = self._connection.ledger, self._connection.backfill(backfill)
-        pieces = list(islice(record.plan.slices(record.options.reverse, offset), limit))
-        runs = ledger.runs([keys.run_path(record.graph, piece.key) for piece in pieces])
-        alive = ledger.alive()
-        days = [
-            Day(piece.key, piece.start, *_of_run(run, alive, record.select))
-            for piece, (run, _) in zip(pieces, runs, strict=True)
-        ]
-        return BackfillWindow(backfill_view(record, record.owner in alive), record.options, days)
-
     def _window(
         self, blueprint: Blueprint, last: str | None, most: int
     ) -> tuple[list[str], str | None, str | None]:
@@ -186,9 +164,7 @@ class Partitions:
         return WAITING if run.settled is None else BLOCKED
 
 
-def _of_run(
-    run: RunRecord | None, alive: set[str], select: tuple[str, ...] = ()
-) -> tuple[DayState, str | None]:
+def _of_run(run: RunRecord | None, alive: set[str]) -> tuple[DayState, str | None]:
     if run is None:
         return "missing", None
     if run.settled is None:
@@ -196,9 +172,9 @@ def _of_run(
             return "running", None
         return "missing", "it was interrupted"
     if run.state is RunStatus.FAILED:
-        return "failed", ": ".join(filter(None, run.failure or ()))
+        return "failed", failure_text(run)
     if run.state is RunStatus.CANCELLED:
         return "missing", "it was cancelled"
-    if run.partial and run.select != select:
+    if run.partial:
         return "missing", "only some of its nodes were selected"
     return "built", None

@@ -1,14 +1,19 @@
 """Which of a graph's partitions a reader looks at, so that no answer has to read its whole history."""
 
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import islice, takewhile
+from typing import TypeVar
 
 from swale.client.connection import Connection
 from swale.engine.blueprints import Blueprint
 from swale.engine.inputs import Inputs
 from swale.errors import UserError
-from swale.periods.partitions import from_sort_key
+from swale.periods.partitions import from_sort_key, sort_key
 from swale.store import keys
+from swale.store.ledger import Ledger, decode
 
+T = TypeVar("T")
 RECORDS = 8000
 """About how many records are read for an answer whose range is left open."""
 _PARTITIONS = 100_000
@@ -61,3 +66,18 @@ def weight(connection: Connection, blueprint: Blueprint) -> int:
             pieces = sum(1 for _ in islice(producer.grid.covering(span), RECORDS))
             records += pieces * (len(producer.graph.nodes) + 6)
     return records
+
+
+def by_partition(
+    ledger: Ledger, under: Callable[[str], str], graph: str, partitions: Sequence[str], kind: type[T]
+) -> dict[str, dict[str, T]]:
+    """The records that neighbouring partitions have `under` their runs' paths, read in one scan."""
+    found: dict[str, dict[str, T]] = defaultdict(dict)
+    if partitions:
+        low, high = (under(keys.run_path(graph, end(partitions, key=sort_key))) for end in (min, max))
+        prefix, past = under(graph), keys.past(high)
+        rows = ledger.rows(prefix, start=low, page=min(8 * len(partitions), 2000))
+        for key, raw in takewhile(lambda row: row[0] < past, rows):
+            partition, _, rest = key[len(prefix) :].partition("/")
+            found[partition][rest] = decode(key, raw, kind)
+    return {from_sort_key(partition): records for partition, records in found.items()}

@@ -43,7 +43,7 @@ class Pass:
         self._wake = wake
         self.record = self._stored = record
         self._blueprint = world.blueprints[record.version.definition]
-        self._eligible = Eligibility(world.ledger, runs.inputs, record, self._blueprint)
+        self._eligible = Eligibility(world.ledger, runs.inputs.stale, record, self._blueprint)
         self._chained = needs_own_past(self._blueprint.graph)
         self._ahead = self._partitions()
         self._again: deque[str] = deque()
@@ -52,6 +52,7 @@ class Pass:
         """Partitions whose runs something else has in hand. They are waited for."""
         self._polled = 0.0
         self._tries: dict[str, int] = {}
+        self._retries = record.options.retries
         self._idle_since: float | None = None
         self._exhausted = self._halted = self._cancelled = self._noticed = False
         self.ended = False
@@ -62,11 +63,10 @@ class Pass:
         failing = any(self._is_last_failure(run) for run in self._flying.values() if run.closed)
         if (failing or self.record.failed) and self.record.options.on_failure != "continue":
             self._halt(cancel=self.record.options.on_failure == "fail-fast")
-        if not self._halted:
-            self._feed()
+        self._feed()
         self._see_to_waiting()
-        if not (self._flying or self._elsewhere) and (self._halted or (self._exhausted and not self._again)):
-            failed = self.record.failed or self.record.error or not self._exhausted
+        if not (self._flying or self._elsewhere or self._again) and (self._halted or self._exhausted):
+            failed = self.record.failed or self.record.error or self._halted
             self.end("cancelled" if self._cancelled else "failed" if failed else "complete")
         self._write()
 
@@ -99,12 +99,17 @@ class Pass:
         room = options.max_parallel - len(self._elsewhere) - sum(map(_keeps_place, self._flying.values()))
         most = options.max_parallel + (options.max_parallel if self._chained else _WAITING)
         for _ in range(_LOOKS_PER_TURN):
-            if room <= 0 or self._halted or sum(not run.closed for run in self._flying.values()) >= most:
+            if room <= 0 or sum(not run.closed for run in self._flying.values()) >= most:
                 return
             try:
                 if self._again:
                     partition = self._again.popleft()
+                    # A halt takes up nothing new, but a partition that has begun still gets its retries.
+                    if self._halted and partition not in self._tries:
+                        continue
                     seen = self._world.ledger.run(keys.run_path(self.record.graph, partition))
+                elif self._halted:
+                    return
                 elif (following := next(self._ahead, None)) is not None:
                     partition, seen = following
                 else:
@@ -182,7 +187,7 @@ class Pass:
 
     def _is_last_failure(self, run: Run) -> bool:
         tries = self._tries.get(run.record.partition, 0)
-        return run.record.state is RunStatus.FAILED and (self._halted or tries >= self.record.options.retries)
+        return run.record.state is RunStatus.FAILED and tries >= self._retries
 
     def _lost(self, partition: str) -> None:
         self._flying.pop(partition, None)
@@ -192,8 +197,12 @@ class Pass:
     def _halt(self, *, cancel: bool) -> None:
         self._halted = True
         self._elsewhere.clear()
+        if not cancel:
+            return
+        self._retries = 0
+        self._tries.clear()
         for run in self._flying.values():
-            if cancel and not run.closed and not run.state.cancelled:
+            if not run.closed and not run.state.cancelled:
                 run.scheduler.cancel(run.state)
                 self._runs.touch(run)
 

@@ -1,25 +1,20 @@
 """How far a backfill has got. Its partitions are the graph's ordinary runs, so that is read from them."""
 
 import heapq
-from collections import Counter
-from collections.abc import Container, Iterator
-from functools import partial
+from collections.abc import Callable, Container, Iterator, Mapping
 from itertools import takewhile
 
 from msgspec.structs import replace
 
 from swale.engine.blueprints import Blueprint
-from swale.engine.inputs import Inputs
-from swale.engine.run import run_params
 from swale.engine.selection import selected
-from swale.engine.staleness import stale_nodes
 from swale.flow.status import CANCELLED, FAILED
-from swale.periods.eligibility import Status, Summary, eligible
+from swale.periods.eligibility import Status, eligible
 from swale.periods.tangles import in_time_order, sort_bounds
 from swale.store import keys
 from swale.store.ledger import Ledger, decode
 from swale.store.orders import BackfillRecord
-from swale.store.records import RunRecord, RunStatus
+from swale.store.records import NodeRecord, RunRecord, RunStatus
 
 _SETTLED = {RunStatus.FAILED: Status.FAILED, RunStatus.CANCELLED: Status.CANCELLED}
 
@@ -57,13 +52,17 @@ def partition_status(run: RunRecord | None, backfill: BackfillRecord, alive: Con
 
 
 class Eligibility:
-    """Which partitions a pass runs."""
+    """Which partitions a pass runs. `stale` gives the stale nodes of a run, from its records."""
 
     def __init__(
-        self, ledger: Ledger, inputs: Inputs, backfill: BackfillRecord, blueprint: Blueprint
+        self,
+        ledger: Ledger,
+        stale: Callable[[RunRecord, Blueprint, Mapping[str, NodeRecord]], Container[str]],
+        backfill: BackfillRecord,
+        blueprint: Blueprint,
     ) -> None:
         self._ledger = ledger
-        self._inputs = inputs
+        self._stale = stale
         self._backfill = backfill
         self._blueprint = blueprint
         self._wanted = (
@@ -82,26 +81,10 @@ class Eligibility:
             return False
         return eligible(status, mode)
 
-    def summary(self, alive: Container[str], *, judge: bool) -> Summary:
-        """The counts of the whole plan. With `judge`, `skipped` is what a pass from now would leave alone."""
-        backfill, total = self._backfill, self._backfill.plan.count
-        counts: Counter[str] = Counter()
-        chosen = 0
-        for run in existing_runs(self._ledger, backfill):
-            status = partition_status(run, backfill, alive)
-            counts[status] += 1
-            chosen += judge and self(run, status)
-        absent = total - counts.total()
-        counts[Status.QUEUED] += absent
-        chosen = chosen + absent * self(None, Status.QUEUED) if judge else backfill.selected
-        return Summary(total=total, skipped=max(total - chosen, 0), **counts)
-
     def _is_stale(self, run: RunRecord) -> bool:
         """Whether a wanted node is stale, is new, or failed in making a result again."""
-        blueprint = self._blueprint
         records = self._ledger.nodes(keys.run_path(run.graph, run.partition))
-        params = run_params(replace(run, params=run.params | self._backfill.params), blueprint)
-        stale = stale_nodes(blueprint, params, records, partial(self._inputs.changed, run, blueprint))
+        stale = self._stale(replace(run, params=run.params | self._backfill.params), self._blueprint, records)
         whole = run.state is RunStatus.COMPLETE and not run.partial
 
         def is_due(name: str) -> bool:

@@ -7,8 +7,8 @@ import msgspec
 
 from swale.definition.graph import Graph, Input, Node
 from swale.engine.blueprints import Blueprint, Blueprints
-from swale.engine.run import run_interval
-from swale.engine.staleness import digest, version
+from swale.engine.run import run_interval, run_params
+from swale.engine.staleness import digest, stale_nodes, version
 from swale.errors import did_you_mean
 from swale.flow.status import SKIPPED, SUCCEEDED, WAITING
 from swale.store import keys
@@ -80,15 +80,25 @@ class Inputs:
             there.append(piece)
         return Arrived(there, many)
 
-    def changed(
-        self, run: RunRecord, blueprint: Blueprint, node: Node, seen: Mapping[str, str]
-    ) -> str | None:
-        """Which of the node's inputs is no longer of the version that it has seen."""
-        for entry in node.inputs:
-            found = self.gather(run, blueprint, entry)
-            if isinstance(found, Piece) or found.version != seen.get(entry.key):
-                return f"`{entry.key}` has another result now"
-        return None
+    def stale(
+        self,
+        run: RunRecord,
+        blueprint: Blueprint,
+        records: Mapping[str, NodeRecord],
+        lags: Callable[[Input, Piece], bool] | None = None,
+    ) -> dict[str, str]:
+        """A run's stale nodes, each with the reason. `lags` says whether an input is itself stale."""
+
+        def outside(node: Node, seen: Mapping[str, str]) -> str | None:
+            for entry in node.inputs:
+                found = self.gather(run, blueprint, entry)
+                if isinstance(found, Piece) or found.version != seen.get(entry.key):
+                    return f"`{entry.key}` has another result now"
+                if lags and (piece := next((each for each in found.pieces if lags(entry, each)), None)):
+                    return f"`{entry.key}` is stale in {piece.partition}"
+            return None
+
+        return stale_nodes(blueprint, run_params(run, blueprint), records, outside)
 
     def explain(self, run: RunRecord, blueprint: Blueprint, entry: Input) -> tuple[str | None, list[str]]:
         """What is missing of an input, in words and as `graph/partition`s; of many, the first are named."""

@@ -1,11 +1,8 @@
 """The ways to have nodes of an open run run again. Each returns the nodes that it asked for."""
 
-from functools import partial
-
 from swale.engine.inputs import Inputs
 from swale.engine.recording import instance_id, next_rerun
 from swale.engine.run import Run
-from swale.engine.staleness import stale_nodes
 from swale.errors import Refused, did_you_mean
 from swale.flow.rules import GO, judge
 from swale.flow.status import BLOCKED, CANCELLED, FAILED, OPEN, RECORDED, SUCCEEDED
@@ -21,8 +18,7 @@ def rerun(run: Run, mode: str, inputs: Inputs) -> list[str]:
             if (record.members is not None or record.recheck) and not tasks[name].excluded:
                 run.amend(tasks[name], members_from=record.rerun + 1, recheck=False)
     elif mode == "stale":
-        outside = partial(inputs.changed, run.record, run.blueprint)
-        for name in stale_nodes(run.blueprint, run.params, run.records(), outside):
+        for name in inputs.stale(run.record, run.blueprint, run.records()):
             task = tasks[name]
             names.append(name)
             if task.status is SUCCEEDED and not task.excluded:

@@ -6,15 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from swale.cli import INTERRUPTED
-from swale.cli.commands.backfills import (
-    PAGE,
-    backfill_ids,
-    counts_line,
-    next_steps,
-    offset_option,
-    plan_line,
-    print_partitions,
-)
+from swale.cli.backfill_text import counts_line, next_steps, plan_line, print_partitions
+from swale.cli.commands.backfills import PAGE, backfill_ids, offset_option
 from swale.cli.options import (
     at_least,
     client_option,
@@ -106,14 +99,14 @@ def backfill(
     """
     if detach and concurrency is not None:
         raise click.UsageError("--concurrency cannot go with --detach: the daemon's own pools apply")
-    prepared = _prepare(client, target, resumed, flags)
-    page = {"offset": offset, "limit": limit}
+    prepared = client.backfills.count(_prepare(client, target, resumed, flags))
+    page: dict[str, Any] = {"offset": offset, "limit": limit}
     if dry_run:
-        report = client.backfills.preview(prepared, **page)
+        report = client.backfills.preview(prepared, offset=offset, limit=limit, attempts=as_json)
         if as_json:
             print_json(report)
         else:
-            print_partitions(report, f"dry run: {report.summary.total - report.summary.skipped:,} to run")
+            print_partitions(report, f"dry run: {report.backfill.selected:,} to run")
         note(*prepared.notes)
         return 0
     if detach:
@@ -149,7 +142,7 @@ def _names_file(target: str, file: str | None) -> bool:
     return file is not None and os.path.realpath(file) in map(os.path.realpath, spellings)
 
 
-def _detach(client: "Client", prepared: "Prepared", page: dict[str, int] | None) -> None:
+def _detach(client: "Client", prepared: "Prepared", page: dict[str, Any] | None) -> None:
     from swale.engine.claims import why_unserved
 
     name = client.backfills.detach(prepared)
@@ -164,7 +157,7 @@ def _detach(client: "Client", prepared: "Prepared", page: dict[str, int] | None)
 
 
 def _run(
-    client: "Client", prepared: "Prepared", concurrency: int, page: dict[str, int], as_json: bool, live: bool
+    client: "Client", prepared: "Prepared", concurrency: int, page: dict[str, Any], as_json: bool, live: bool
 ) -> int:
     from swale.cli.tally import Tally
 
@@ -174,12 +167,9 @@ def _run(
     if tally.record is None:
         err.line("interrupted before the backfill began")
         return INTERRUPTED
-    report = client.backfills.get(name, **(page if as_json else {}))
-    state: str = report.backfill.state
-    if state == "complete" and not report.summary.complete:
-        state = "failed" if report.summary.failed else "incomplete"
+    report = client.backfills.get(name, **page) if as_json else client.backfills.get(name, attempts=False)
     stream = tally.stream
-    stream.lines([f"backfill {name}: {paint(state, stream.colour)}", counts_line(report)])
+    stream.lines([f"backfill {name}: {paint(report.outcome, stream.colour)}", counts_line(report)])
     note(*next_steps(report))
     if as_json:
         print_json(report)

@@ -1,23 +1,22 @@
-"""`swale backfills`, and how a backfill is shown."""
+"""`swale backfills`."""
 
 from typing import TYPE_CHECKING
 
 import click
 
 from swale.cli import INTERRUPTED
+from swale.cli.backfill_text import next_steps, print_partitions
 from swale.cli.commands.requests import answer_to
-from swale.cli.options import at_least, client_option, completion, json_option, to_type
+from swale.cli.options import at_least, client_option, completion, json_option
 from swale.cli.streams import note, out, print_json
 from swale.cli.text import paint, table, utc
-from swale.phrases import counted
 
 if TYPE_CHECKING:
-    from swale.client.backfill_views import BackfillReport, BackfillView, PlanView
+    from swale.client.backfill_views import BackfillEntry
     from swale.client.client import Client
-    from swale.periods.plans import Plan
 
 PAGE = 1000
-backfill_ids = completion(lambda client, _: (each.id for each in client.backfills.list()))
+backfill_ids = completion(lambda client, _: (each.id for each in client.backfills.list(brief=True)))
 offset_option = click.option(
     "--offset", type=at_least(0), default=0, metavar="N", help="Leave the first N partitions out of the list."
 )
@@ -51,16 +50,18 @@ def backfills(
         if not as_json:
             out.line(f"backfill {name}: cancelled")
             return 0
-    report = client.backfills.get(name, offset=offset, limit=PAGE if limit is None else limit)
+    report = client.backfills.get(
+        name, offset=offset, limit=PAGE if limit is None else limit, attempts=as_json
+    )
     if as_json:
         print_json(report)
     else:
-        print_partitions(report, f"backfill {name}: {paint(report.backfill.state, out.colour)}")
+        print_partitions(report, f"backfill {name}: {paint(report.outcome, out.colour)}")
         note(*next_steps(report))
     return 0
 
 
-def _list(found: list["BackfillView"], as_json: bool) -> None:
+def _list(found: list["BackfillEntry"], as_json: bool) -> None:
     if as_json:
         print_json({"backfills": found})
         return
@@ -68,52 +69,15 @@ def _list(found: list["BackfillView"], as_json: bool) -> None:
         (
             each.id,
             each.graph,
-            each.state,
-            f"{each.succeeded}/{each.selected}",
-            each.failed,
+            each.outcome,
+            f"{(each.summary or each).succeeded}/{each.summary.total if each.summary else each.selected}",
+            (each.summary or each).failed,
             each.plan.start.isoformat(),
             each.plan.end.isoformat(),
             utc(each.created_at),
+            None if each.summary else "the counts are of its latest pass",
         )
         for each in found
     ]
-    out.lines(table("ID GRAPH STATE SUCCEEDED FAILED START END CREATED", rows, colour=out.colour))
-
-
-def print_partitions(report: "BackfillReport", title: str) -> None:
-    """A page of a backfill's partitions, between what it covers and its counts."""
-    rows = [(p.key, p.start.isoformat(), p.end.isoformat(), p.status, p.error) for p in report.partitions]
-    listed = table("PARTITION START END STATUS ERROR", rows, colour=out.colour, optional=["ERROR"])
-    out.lines([title, plan_line(report.backfill.graph, report.backfill.plan), *listed, counts_line(report)])
-    if report.has_more:
-        note(f"there are more: pass --offset {report.page.offset + report.page.limit}")
-
-
-def plan_line(graph: str, plan: "PlanView | Plan") -> str:
-    """What a backfill covers."""
-    size = counted(plan.count, f"{plan.partition} partition")
-    return f"{graph}: {size} from {plan.start.isoformat()} up to {plan.end.isoformat()} ({plan.timezone})"
-
-
-def counts_line(report: "BackfillReport") -> str:
-    """Its partitions by status."""
-    summary = report.summary
-    statuses = ("succeeded", "failed", "cancelled", "running", "queued")
-    counts = ", ".join(f"{getattr(summary, status):,} {status}" for status in statuses)
-    skipped = f"; {summary.skipped:,} skipped" if summary.skipped else ""
-    return f"{counted(summary.total, 'partition')}: {counts}{skipped}"
-
-
-def next_steps(report: "BackfillReport") -> list[str]:
-    """Notes on what a backfill has left undone."""
-    backfill, summary = report.backfill, report.summary
-    notes = [backfill.error] if backfill.error else []
-    if backfill.state in ("active", "queued"):
-        return notes
-    if failed := next((each for each in report.partitions if each.status == "failed"), None):
-        notes.append(f"see a failure's log with `{to_type('logs', backfill.graph, failed.key)}`")
-    if backfill.state != "complete" or summary.succeeded < summary.total:
-        notes.append(f"resume it with `{to_type('backfill', '--continue', backfill.id)}`")
-    elif summary.skipped and report.options.rerun is None:
-        notes.append("built partitions were left alone: --rerun stale rebuilds what has changed in them")
-    return notes
+    header = "ID GRAPH STATE SUCCEEDED FAILED START END CREATED NOTE"
+    out.lines(table(header, rows, colour=out.colour, optional=["NOTE"]))

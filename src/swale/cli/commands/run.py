@@ -75,7 +75,7 @@ def run(
         what = "changed since this run" if result.changed else "made from inputs that have changed since"
         them = "it" if len(nodes) == 1 else "them"
         notes.append(f"{what}: {some(nodes)}; pass --rerun stale to run {them} again")
-    note(*notes)
+    note(*notes, *result.notes)
     if as_json and detail is not None:
         print_json(asdict(detail) | {"changed": result.changed})
     return INTERRUPTED if result.interrupted else 0 if complete else 1

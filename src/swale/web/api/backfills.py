@@ -6,7 +6,7 @@ from litestar.params import JSONBody
 from msgspec import Meta
 from msgspec.structs import replace
 
-from swale.client.backfill_views import BackfillReport, BackfillView
+from swale.client.backfill_views import BackfillEntry, BackfillReport, BackfillView
 from swale.client.backfills import Prepared
 from swale.client.requests import Ticket
 from swale.client.views import View
@@ -80,11 +80,13 @@ def _prepare(client: Swale, order: BackfillOrder) -> Prepared:
     )
 
 
-def preview_of(client: Swale, order: BackfillOrder, offset: int, limit: int) -> Preview:
-    """It stores nothing."""
-    prepared = _prepare(client, order)
-    report = client.backfills.preview(prepared, offset=offset, limit=limit)
-    return Preview(report.summary.total - report.summary.skipped, prepared.notes, report)
+def preview_of(
+    client: Swale, order: BackfillOrder, offset: int, limit: int, *, brief: bool = False
+) -> Preview:
+    """It stores nothing. A `brief` one is quick whatever the range, and has no attempts."""
+    prepared = client.backfills.count(_prepare(client, order), brief=brief)
+    report = client.backfills.preview(prepared, offset=offset, limit=limit, attempts=not brief, brief=brief)
+    return Preview(report.backfill.selected, prepared.notes, report)
 
 
 def follows_file(backfill: BackfillView) -> bool:
@@ -92,9 +94,9 @@ def follows_file(backfill: BackfillView) -> bool:
     return backfill.plan.target != backfill.graph
 
 
-def backfill_listing(client: Swale, limit: int, before: str | None) -> Listing[BackfillView]:
+def backfill_listing(client: Swale, limit: int, before: str | None) -> Listing[BackfillEntry]:
     """The backfills, newest first."""
-    found = client.backfills.list(limit=limit + 1, before=before) if client.has_store() else []
+    found = client.backfills.list(limit=limit + 1, before=before, brief=True) if client.has_store() else []
     return Listing(found[:limit], found[limit - 1].id if len(found) > limit else None)
 
 
@@ -104,7 +106,7 @@ def _detach(client: Swale, prepared: Prepared) -> Detached:
 
 
 @reads("/backfills")
-def list_backfills(client: Swale, limit: Limit = 50, before: Before = None) -> Listing[BackfillView]:
+def list_backfills(client: Swale, limit: Limit = 50, before: Before = None) -> Listing[BackfillEntry]:
     """The backfills, newest first."""
     return backfill_listing(client, limit, before)
 
@@ -132,7 +134,7 @@ def get_backfill(client: Swale, id: Name, offset: Offset = 0, limit: Limit = 100
 @changes("/backfills/{id:str}/resume", status_code=202)
 def resume_backfill(client: Swale, id: Name, data: JSONBody[PassOrder | None] = None) -> Detached:
     """Leave another pass to a daemon. Without a body, the options are those of the last pass."""
-    last = client.partitions.backfill(id, limit=0)
+    last = client.backfills.get(id, limit=1, attempts=False, brief=True)
     if follows_file(last.backfill):
         raise Refused(
             f"backfill {id} runs a file, which the server does not load: run `swale backfill --continue {id}`"

@@ -32,35 +32,42 @@ def backfills(request: Visit, client: Swale, before: Before = None) -> Response[
 
 @shows("/backfills/{id:str}")
 def backfill(request: Visit, client: Swale, id: Name, offset: Offset = 0) -> Response[str]:
-    found = client.partitions.backfill(id, offset=offset, limit=_CELLS)
-    view = found.backfill
+    found = client.backfills.get(id, offset=offset, limit=_CELLS, attempts=False, brief=True)
+    view, days = found.backfill, _days(found)
     return render_page(
         request,
         "backfill.html",
         view=view,
         options=found.options,
-        partitions=found.partitions,
+        outcome=found.outcome,
+        partitions=days,
         offset=offset,
         limit=_CELLS,
-        sheets=sheets(view.plan.partition, found.partitions),
+        sheets=sheets(view.plan.partition, days),
         follows_file=follows_file(view),
         left=_seconds_left(view, moment(client.connection.clock.now())),
         daemons=client.daemons(),
     )
 
 
+def _days(report: BackfillReport) -> list[Day]:
+    return [
+        Day(each.key, each.start, _STATES.get(each.status, "missing"), each.error)
+        for each in report.partitions
+    ]
+
+
 def _sheets(client: Swale, report: BackfillReport) -> list[Sheet]:
     """The previewed partitions. Staleness is judged only for a backfill that is about it."""
-    plan, listed = report.backfill.plan, sorted(report.partitions, key=lambda each: each.start)
-    days = {
-        each.key: Day(each.key, each.start, _STATES.get(each.status, "missing"), each.error)
-        for each in listed
-    }
+    plan, listed = report.backfill.plan, sorted(_days(report), key=lambda day: day.start)
+    days = {day.partition: day for day in listed}
     if (
         report.options.rerun == "stale"
         and client.connection.blueprint(report.backfill.graph).grid.partitioned
     ):
-        judged = client.partitions.calendar(report.backfill.graph, last=listed[-1].key, limit=len(listed))
+        judged = client.partitions.calendar(
+            report.backfill.graph, last=listed[-1].partition, limit=len(listed)
+        )
         days |= {day.partition: day for day in judged.partitions if day.state == "stale"}
     return sheets(plan.partition, list(days.values()))
 
@@ -85,7 +92,7 @@ def new_backfill(request: Visit, client: Swale, graph: Name) -> Response[str]:
     order = preview = problem = None
     try:
         order = _order(graph, fields)
-        preview = preview_of(client, order, 0, _CELLS)
+        preview = preview_of(client, order, 0, _CELLS, brief=True)
     except UserError as error:
         problem = str(error)
     return render_page(
