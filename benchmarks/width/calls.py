@@ -56,6 +56,7 @@ def _read_runs(call: _Caller, scene: Scene) -> None:
     call("runs.list", store.hourly)
     call("runs.list unpartitioned", store.unpartitioned)
     call("runs.summary", *run)
+    call("runs.reason", *run)
     call("runs.wait", *run)
     call("runs.node", *run, store.node)
     call("runs.members", "probe", "none", "mapped")

@@ -94,3 +94,21 @@ def test_a_window_of_a_vast_backfill_holds_just_its_partitions(lab):
     window = lab.client.backfills.get(name, offset=1, limit=2, brief=True)
     assert {each.key[-2:]: each.status for each in window.partitions} == {"01": "succeeded", "02": "queued"}
     assert window.backfill.plan.count > 500_000_000
+
+
+def test_a_range_takes_latest_reaches_past_the_runs_and_is_refused_backwards(lab):
+    graph = define("g", asset("a"), partition="daily")
+
+    def keys(**ends):
+        return [each.key for each in lab.client.assets.list("g", **ends)[0].partitions]
+
+    lab.client.graphs.publish(graph)
+    assert [column.partition for column in lab.client.partitions.grid("g", last="20260901").columns] == [
+        "20260901"
+    ]
+    for day in "20260902", "20260903":
+        lab.run(graph, day)
+    assert keys(first="latest") == ["20260903"]
+    assert (keys(first="20260910"), keys(last="20260801")) == (["20260910"], ["20260801"])
+    with pytest.raises(UserError, match="is empty"):
+        keys(first="20260903", last="20260902")

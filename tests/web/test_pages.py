@@ -152,6 +152,17 @@ def test_a_large_run_is_shown_in_bounded_space_with_its_failure(lab, site, shape
     assert len(site.page("/assets?asset=g.n7").html) < 100_000
 
 
+def test_a_member_that_retention_has_removed_is_not_found(lab, site):
+    lab.period = 600
+    lab.outcomes["a"] = ok([1, 2])
+    lab.run(define("g", asset("a"), asset("b", "a", each="upstream.a"), partition="daily"), "20260901")
+    url = "/graphs/g/runs/20260901?node=b&member=1"
+    assert "b[1]" in site.page(url).text
+    lab.daemon(retention=3600.0)
+    lab.advance(3 * 3600)
+    assert "does not have a member 1" in site.page(url, 404).text
+
+
 def test_a_long_log_and_a_large_output_are_cut_and_lead_to_the_whole(lab, site):
     def talk(job):
         LogWriter(lab.store, job.name).write(b"first\n" + b"line\n" * 500_000 + b"the very last\n")

@@ -19,6 +19,7 @@ _COLOURS = {
     for word in words.split()
 }
 _LISTED = 5
+_CELL = 200
 
 
 def visible(text: str) -> str:
@@ -40,7 +41,7 @@ def indented(text: str, spaces: int) -> str:
     return visible(text).rstrip("\n").replace("\n", "\n" + " " * spaces)
 
 
-def first_line(text: str, width: int = 200) -> str:
+def first_line(text: str, width: int = _CELL) -> str:
     """As much as fits in a cell."""
     line, _, rest = visible(text).strip().replace("\t", " ").partition("\n")
     return line[:width] + "..." if rest or len(line) > width else line
@@ -71,11 +72,19 @@ def table(
     header: str, rows: Iterable[Sequence[object]], *, colour: bool, optional: Collection[str] = ()
 ) -> list[str]:
     """Left-aligned columns, two spaces apart, with `-` for None. An optional column shows only when used."""
+    names, rows = header.split(), list(rows)
     columns = []
-    for name, *values in zip(header.split(), *rows, strict=True):
-        if name in optional and all(value is None for value in values):
+    for index, name in enumerate(names):
+        values = [row[index] for row in rows]
+        if name in optional and values.count(None) == len(values):
             continue
-        cells = [name, *("-" if value is None else first_line(str(value)) for value in values)]
-        width, is_state = max(map(len, cells)), colour and name in ("STATE", "STATUS")
-        columns.append([paint(cell, is_state) + " " * (width - len(cell)) for cell in cells])
-    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
+        cells = [name, *["-" if value is None else str(value).strip() for value in values]]
+        width = max(map(len, cells))
+        if width > _CELL or not "".join(cells).isprintable():
+            cells = [first_line(cell) for cell in cells]
+            width = max(map(len, cells))
+        if colour and name in ("STATE", "STATUS"):
+            columns.append([paint(cell, True) + " " * (width - len(cell)) for cell in cells])
+        else:
+            columns.append([cell.ljust(width) for cell in cells])
+    return [line.rstrip() for line in map("  ".join, zip(*columns, strict=True))]

@@ -41,11 +41,11 @@ def why(connection: Connection, graph: str, partition: str | None, node: str | N
         return Why(graph, partition, _of_absent_run(connection, graph, partition), [])
     inspection = Inspection(connection, record)
     if node is None:
-        nodes = [view for view in inspection.nodes() if view.state is not SUCCEEDED]
+        nodes = inspection.nodes(without=SUCCEEDED)
     else:
         check_node(inspection.run.blueprint, node)
         nodes = [inspection.node(node)]
-    return Why(graph, partition, [_of_run(connection, record, inspection.alive)], nodes)
+    return Why(graph, partition, [run_reason(connection, record, inspection.alive)], nodes)
 
 
 def _of_graph(connection: Connection, name: str) -> list[str]:
@@ -73,11 +73,12 @@ def _of_graph(connection: Connection, name: str) -> list[str]:
     if not runs and (latest := connection.latest_run(name)) is not None:
         runs = [latest]
     for run in runs:
-        inspection = Inspection(connection, run)
-        reasons.append(f"{name}/{run.partition}: {_of_run(connection, run, inspection.alive)}")
-        unstarted = (node for node in inspection.nodes() if node.state in ("ready", "waiting"))
-        held = (node for node in unstarted if node.reason.kind not in ("upstream", "next"))
-        reasons += (f"{name}/{run.partition}: {node.name}: {node.reason.text}" for node in islice(held, 3))
+        texts = [run_reason(connection, run, ledger.is_alive(run.owner))]
+        if run.settled is None:
+            texts += (
+                f"{node}: {reason.text}" for node, reason in islice(Inspection(connection, run).held(), 3)
+            )
+        reasons += (f"{name}/{run.partition}: {text}" for text in texts)
     return reasons
 
 
@@ -118,7 +119,8 @@ def _of_absent_run(connection: Connection, graph: str, partition: str) -> list[s
     return reasons + missing
 
 
-def _of_run(connection: Connection, run: RunRecord, alive: bool) -> str:
+def run_reason(connection: Connection, run: RunRecord, alive: bool) -> str:
+    """Where a run stands as a whole, and what to type next. `alive` says whether its owner is."""
     target = f"{run.graph} {run.partition}"
     file = run.version.place.file or "<file>"
     command = f"swale run {file}" + (f" --partition {run.partition}" if run.partition != "none" else "")

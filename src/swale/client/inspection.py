@@ -1,6 +1,7 @@
 """One run as its records show it: each node's state, attempts and reason."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -12,7 +13,7 @@ from swale.engine.options import DEFAULT_POOL
 from swale.engine.recording import instance_id
 from swale.engine.run import Run, give_past
 from swale.engine.tasks import capacities
-from swale.flow import Reason, ResourcePool, TaskState
+from swale.flow import Reason, ResourcePool, Status, TaskState
 from swale.flow.reasons import explain
 from swale.flow.status import FAILED, OPEN, READY, RUNNING, WAITING
 from swale.store import keys
@@ -35,15 +36,26 @@ class Inspection:
         if self.alive:
             self._read_limits(resources)
 
-    def nodes(self, stale: dict[str, str] | None = None) -> list[NodeView]:
-        """Every node, in file order."""
+    def nodes(self, stale: dict[str, str] | None = None, *, without: Status | None = None) -> list[NodeView]:
+        """Every node but those in one state, in file order."""
         history: dict[str, list[AttemptRecord]] = defaultdict(list)
         for name, attempt in self._ledger.by_suffix(keys.histories(self.run.path), AttemptRecord).items():
             history[name.partition("/")[0]].append(attempt)
         tasks, stale = self.run.state.tasks, stale or {}
         return [
-            self._view(tasks[name], history.get(name, []), stale.get(name)) for name in self.run.graph.by_name
+            self._view(tasks[name], history.get(name, []), stale.get(name))
+            for name in self.run.graph.by_name
+            if tasks[name].status is not without
         ]
+
+    def held(self) -> Iterator[tuple[str, Reason]]:
+        """The nodes that wait for something other than their upstreams or their turn, in file order."""
+        for name in self.run.graph.by_name:
+            task = self.run.state.tasks[name]
+            if task.status is READY or task.at_gate:
+                reason = self._reason(task)
+                if reason.kind != "next":
+                    yield name, reason
 
     def node(self, name: str) -> NodeView:
         """One node."""

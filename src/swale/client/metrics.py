@@ -4,14 +4,24 @@ from collections import Counter
 from typing import Literal
 
 from swale.client.connection import Connection
-from swale.client.overview import GraphCard, Overview
 from swale.client.queues import Queues
-from swale.client.views import RunView, View
+from swale.client.runs import newest_runs
+from swale.client.timetable import Timetable, timetables
+from swale.client.views import View
+from swale.engine.blueprints import Blueprint
 from swale.store import keys
-from swale.store.records import RunStatus
+from swale.store.records import GraphRecord, RunStatus
 
 _RECENT = 5
 _ENGINES = "daemon", "run", "backfill"
+_GRAPH_GAUGES = {
+    "late_seconds": "How long a firing or a deadline is overdue; 0 when on time.",
+    "paused": "1 if the graph has schedules and none is active.",
+    "next_firing_timestamp_seconds": "When a schedule of the graph next fires.",
+    "last_run_failed": "1 if the graph's newest settled run failed.",
+    "last_run_timestamp_seconds": "When the graph's newest settled run settled.",
+    "last_run_duration_seconds": "How long the graph's newest settled run took, from its request.",
+}
 
 
 class Metric(View, frozen=True):
@@ -30,65 +40,32 @@ def metrics(connection: Connection) -> list[Metric]:
 
 
 def _of_graphs(connection: Connection) -> list[Metric]:
-    cards = Overview(connection).cards(per_page=2**31, recent=_RECENT).items
-    counts = connection.ledger.counters(keys.RUN_COUNTS)
-    settled = {card.name: run for card in cards if (run := _newest_settled(card))}
-    return [
-        Metric(
-            "swale_runs",
-            "Runs in the store.",
-            ("graph", "state"),
-            {
-                (card.name, state): counts.get(f"{card.name}/{state}", 0)
-                for card in cards
-                for state in RunStatus
-            },
-        ),
-        Metric(
-            "swale_graph_late_seconds",
-            "How long a firing or a deadline is overdue; 0 when on time.",
-            ("graph",),
-            {(card.name,): card.late.seconds if card.late else 0 for card in cards},
-        ),
-        Metric(
-            "swale_graph_paused",
-            "1 if the graph has schedules and none is active.",
-            ("graph",),
-            {(card.name,): card.paused for card in cards},
-        ),
-        Metric(
-            "swale_graph_next_firing_timestamp_seconds",
-            "When a schedule of the graph next fires.",
-            ("graph",),
-            {(card.name,): card.next_firing.timestamp() for card in cards if card.next_firing},
-        ),
-        Metric(
-            "swale_graph_last_run_failed",
-            "1 if the graph's newest settled run failed.",
-            ("graph",),
-            {(name,): run.state is RunStatus.FAILED for name, run in settled.items()},
-        ),
-        Metric(
-            "swale_graph_last_run_timestamp_seconds",
-            "When the graph's newest settled run settled.",
-            ("graph",),
-            {(name,): run.settled.timestamp() for name, run in settled.items() if run.settled},
-        ),
-        Metric(
-            "swale_graph_last_run_duration_seconds",
-            "How long the graph's newest settled run took, from its request.",
-            ("graph",),
-            {
-                (name,): (run.settled - run.requested).total_seconds()
-                for name, run in settled.items()
-                if run.settled
-            },
-        ),
-    ]
+    ledger, schedules = connection.ledger, timetables(connection)
+    counts = ledger.counters(keys.RUN_COUNTS)
+    runs = Metric("swale_runs", "Runs in the store.", ("graph", "state"), {})
+    gauges = {key: Metric(f"swale_graph_{key}", text, ("graph",), {}) for key, text in _GRAPH_GAUGES.items()}
+    for record in ledger.records(keys.GRAPHS, GraphRecord):
+        name = record.name
+        runs.samples.update({(name, state): counts.get(f"{name}/{state}", 0) for state in RunStatus})
+        blueprint = connection.blueprints[record.latest.definition]
+        for key, value in _gauges(connection, blueprint, schedules[name]).items():
+            gauges[key].samples[name,] = value
+    return [runs, *gauges.values()]
 
 
-def _newest_settled(card: GraphCard) -> RunView | None:
-    return next((run for run in reversed(card.recent) if run.settled is not None), None)
+def _gauges(connection: Connection, blueprint: Blueprint, schedules: Timetable) -> dict[str, float]:
+    late = schedules.lateness(connection, blueprint)
+    values = {"late_seconds": late.seconds if late else 0, "paused": schedules.paused}
+    if (firing := schedules.next_firing) is not None:
+        values["next_firing_timestamp_seconds"] = firing.timestamp()
+    for run in newest_runs(connection.ledger, blueprint, _RECENT, page=1):
+        if run.settled is not None:
+            return values | {
+                "last_run_failed": run.state is RunStatus.FAILED,
+                "last_run_timestamp_seconds": run.settled,
+                "last_run_duration_seconds": round(run.settled - run.requested, 6),
+            }
+    return values
 
 
 def _of_pools(connection: Connection) -> list[Metric]:

@@ -4,9 +4,10 @@ from datetime import datetime
 from typing import Literal
 
 from swale.client.connection import Connection
-from swale.client.runs import Runs
+from swale.client.runs import newest_runs
 from swale.client.timetable import Lateness, Timetable, timetables
-from swale.client.views import Page, RunView, View, moment, paged
+from swale.client.views import Page, RunView, View, moment, paged, run_view
+from swale.engine.blueprints import Blueprint
 from swale.store import keys
 from swale.store.records import GraphRecord, RunStatus
 
@@ -47,7 +48,6 @@ class Overview:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._runs = Runs(connection)
 
     def cards(
         self, page: int = 1, per_page: int = 50, *, search: str = "", recent: int = RECENT
@@ -56,24 +56,28 @@ class Overview:
         ledger, word = self._connection.ledger, search.strip().lower()
         named = [key for key, _ in ledger.rows(keys.GRAPHS) if word in key.removeprefix(keys.GRAPHS)]
         found, schedules = paged(named, page, per_page), timetables(self._connection)
-        records = ledger.get_many(found.items, GraphRecord)
-        cards = [self._card(record, schedules[record.name], recent) for record in records]
+        records, alive = ledger.get_many(found.items, GraphRecord), ledger.alive()
+        cards = [self._card(record, schedules[record.name], recent, alive) for record in records]
         return Page(cards, found.total, found.page, found.per_page)
 
     def card(self, graph: str, *, recent: int = RECENT) -> GraphCard:
         """One graph."""
-        return self._card(self._connection.graph(graph), timetables(self._connection)[graph], recent)
+        connection = self._connection
+        return self._card(
+            connection.graph(graph), timetables(connection)[graph], recent, connection.ledger.alive()
+        )
 
     def troubles(self) -> list[Trouble]:
         """What needs a person, over all graphs, newest first. A graph has at most one of each kind."""
         connection, schedules = self._connection, timetables(self._connection)
         counts = connection.ledger.counters(keys.RUN_COUNTS)
+        alive = connection.ledger.alive()
         found: list[Trouble] = []
         for record in connection.ledger.records(keys.GRAPHS, GraphRecord):
             name, blueprint = record.name, connection.blueprints[record.latest.definition]
             own: list[Trouble] = []
             if counts.get(f"{name}/{RunStatus.FAILED}") or counts.get(f"{name}/{RunStatus.ACTIVE}"):
-                own = _of_runs(self._runs.list(name, limit=RECENT), blueprint.grid.partitioned)
+                own = _of_runs(self._recent(blueprint, RECENT, alive), blueprint.grid.partitioned)
             late = schedules[name].lateness(connection, blueprint)
             if late is not None and all(trouble.partition != late.partition for trouble in own):
                 own.append(Trouble(name, "late", late.text, late.due, late.partition))
@@ -85,7 +89,11 @@ class Overview:
             found += own
         return sorted(found, key=lambda each: each.since or moment(connection.clock.now()), reverse=True)
 
-    def _card(self, record: GraphRecord, schedules: Timetable, recent: int) -> GraphCard:
+    def _recent(self, blueprint: Blueprint, limit: int, alive: set[str]) -> list[RunView]:
+        runs = newest_runs(self._connection.ledger, blueprint, limit)
+        return [run_view(run, run.owner in alive) for run in runs][::-1]
+
+    def _card(self, record: GraphRecord, schedules: Timetable, recent: int, alive: set[str]) -> GraphCard:
         blueprint = self._connection.blueprints[record.latest.definition]
         graph = blueprint.graph
         return GraphCard(
@@ -99,7 +107,7 @@ class Overview:
             schedules.next_firing,
             schedules.paused,
             schedules.lateness(self._connection, blueprint),
-            self._runs.list(graph.name, limit=recent) if recent else [],
+            self._recent(blueprint, recent, alive),
         )
 
 

@@ -147,8 +147,8 @@ class Partitions:
         partitions, cut = window(self._connection, blueprint, None, last, most)
         if not partitions:
             return [], None, None
-        newest = window(self._connection, blueprint, None, None, 1)[0][0] if last else partitions[-1]
-        ahead = (grid.number(newest) or 0) - (grid.number(partitions[-1]) or 0)
+        newest = (last and window(self._connection, blueprint, None, None, 1)[0]) or partitions
+        ahead = (grid.number(newest[-1]) or 0) - (grid.number(partitions[-1]) or 0)
         return (
             partitions,
             grid.shift(partitions[0], -1) if cut else None,

@@ -36,10 +36,16 @@ def window(
     ended = (grid.number(grid.at(connection.clock.now())) or 0) - 1
     if blueprint.graph.schedule is not None and numbers:
         numbers.append(max(ended, min(numbers)))
-    low = grid.number(grid.key(first)) if first else min(numbers, default=None)
-    high = grid.number(grid.key(last)) if last else max(numbers, default=None)
-    if low is None or high is None:
+    first, last = (connection.partition(name, end) if end == "latest" else end for end in (first, last))
+    low, high = (grid.number(grid.key(end)) if end else None for end in (first, last))
+    numbers += (end for end in (low, high) if end is not None)
+    if not numbers:
         return [], False
+    low, high = min(numbers) if low is None else low, max(numbers) if high is None else high
+    if low > high:
+        raise UserError(
+            f"the range from `{first}` to `{last}` is empty: the first must not come after the last"
+        )
     if first is not None and high - low >= _PARTITIONS:
         raise UserError(f"the range has {high - low + 1:,} partitions, and at most {_PARTITIONS:,} are shown")
     cut = low if first is not None else max(low, high - most + 1)

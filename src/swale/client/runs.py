@@ -1,6 +1,7 @@
 """Reading runs."""
 
 import builtins
+from collections.abc import Iterator
 from itertools import islice
 
 import msgspec
@@ -9,12 +10,34 @@ from swale.client.connection import Connection, check_node
 from swale.client.freshness import Freshness
 from swale.client.inspection import Inspection
 from swale.client.views import NodeView, RunDetail, RunView, run_view
+from swale.engine.blueprints import Blueprint
 from swale.engine.run import run_interval
 from swale.errors import NotFound, UserError
 from swale.periods.partitions import check_key_syntax
 from swale.periods.tangles import in_time_order, sort_bounds, time_rank
 from swale.store import keys
+from swale.store.ledger import Ledger
 from swale.store.records import RunRecord
+
+
+def newest_runs(
+    ledger: Ledger, blueprint: Blueprint, limit: int, *, before: RunRecord | None = None, page: int = 1000
+) -> Iterator[RunRecord]:
+    """Up to `limit` of a graph's runs, newest first. A small `page` suits a reader that stops early."""
+    graph, grid, most = blueprint.graph.name, blueprint.grid, limit + (before is not None)
+    if grid.partitioned:
+        prefix = keys.runs(graph)
+        start = None if before is None else prefix + sort_bounds(grid, before.partition, before.partition)[1]
+        found = ledger.records(prefix, RunRecord, start=start, reverse=True, page=min(most, page) or 1)
+        found = in_time_order(grid, found, lambda run: run.partition, reverse=True)
+        if before is not None:
+            end = time_rank(grid, before.partition)
+            found = (run for run in found if time_rank(grid, run.partition) < end)
+    else:
+        start = None if before is None else keys.run_by_time(before)
+        rows = ledger.store.scan(keys.runs_by_time(graph), start=start, reverse=True, limit=most)
+        found = (run for run, _ in ledger.indexed_runs(rows) if run and not run.expired)
+    return islice((run for run in found if before is None or run.partition != before.partition), limit)
 
 
 class Runs:
@@ -30,26 +53,10 @@ class Runs:
         connection = self._connection
         blueprint, ledger = connection.blueprint(graph), connection.ledger
         stop = None if before is None else connection.run(graph, before)
-        grid = blueprint.grid
-        if grid.partitioned:
-            prefix = keys.runs(graph)
-            start = None if stop is None else prefix + sort_bounds(grid, stop.partition, stop.partition)[1]
-            found = ledger.records(prefix, RunRecord, start=start, reverse=True, page=min(limit, 1000) + 1)
-            found = in_time_order(grid, found, lambda run: run.partition, reverse=True)
-            if stop is not None:
-                end = time_rank(grid, stop.partition)
-                found = (run for run in found if time_rank(grid, run.partition) < end)
-        else:
-            prefix = keys.runs_by_time(graph)
-            start = None if stop is None else keys.run_by_time(stop)
-            rows = ledger.store.scan(prefix, start=start, reverse=True, limit=limit + 1)
-            found = (
-                seen.record for seen in ledger.indexed_runs(rows) if seen.record and not seen.record.expired
-            )
-        runs = list(islice((run for run in found if stop is None or run.partition != stop.partition), limit))
+        runs = list(newest_runs(ledger, blueprint, limit, before=stop))
         if since is not None:
-            first = time_rank(grid, self._first(graph, since))
-            runs = [run for run in runs if time_rank(grid, run.partition) >= first]
+            first = time_rank(blueprint.grid, self._first(graph, since))
+            runs = [run for run in runs if time_rank(blueprint.grid, run.partition) >= first]
             if not runs:
                 raise NotFound(f"graph `{graph}` does not have a graph run at or after `{since}`")
         alive = ledger.store.alive(sorted({run.owner for run in runs if run.owner}))
@@ -72,6 +79,13 @@ class Runs:
         """A run without its nodes."""
         record = self._connection.run(graph, partition)
         return run_view(record, self._connection.ledger.is_alive(record.owner))
+
+    def reason(self, graph: str, partition: str) -> str:
+        """Where a run stands as a whole, as the first line of `why` says it. Its nodes are not read."""
+        from swale.client.explaining import run_reason
+
+        record = self._connection.run(graph, partition)
+        return run_reason(self._connection, record, self._connection.ledger.is_alive(record.owner))
 
     def node(self, graph: str, partition: str, node: str) -> NodeView:
         """One node of a run."""

@@ -137,7 +137,7 @@ def _follow(client: "Client", graph: str, partition: str) -> bool:
             note(*aftermath(run))
             return run.state == "complete"
         if run.interrupted:
-            raise Refused(f"{graph}/{partition}: {client.why(graph, partition).reasons[0]}")
+            raise Refused(f"{graph}/{partition}: {client.runs.reason(graph, partition)}")
         was_attended, attended = attended, bool(client.engines())
         if was_attended and not attended:
             note_no_daemon(client, "the run")

@@ -1,5 +1,6 @@
 """`swale status`, at its three levels."""
 
+import gc
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -32,6 +33,8 @@ def status(
     client: "Client", graph: str | None, partition: str | None, limit: int, since: str | None, as_json: bool
 ) -> None:
     """Show the graphs, a graph's runs, or a run's nodes."""
+    # A large run is millions of objects, which all stay alive until the process ends a moment later.
+    gc.disable()
     if graph is None:
         _of_store(client, as_json)
     elif partition is None:
@@ -137,8 +140,7 @@ def _of_run(client: "Client", run: "RunDetail") -> None:
         *table(f"NODE POOL STATE RUN TERMINATED {' '.join(added)}", rows, colour=out.colour, optional=added),
     ]
     if run.interrupted or run.state == "queued":
-        reasons = client.why(run.graph, run.partition, run.nodes[0].name).reasons
-        lines += (indented(reason, 2) for reason in reasons)
+        lines.append(indented(client.runs.reason(run.graph, run.partition), 2))
     if run.expired:
         lines.append("retention has removed all but the latest results of this run")
     out.lines([*lines, *(f"{node.name}: {indented(node.error or '', 2)}" for node in failed)])

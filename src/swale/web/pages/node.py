@@ -73,9 +73,10 @@ def node_panel(
         page = choice.members if member is None else member // _MEMBERS + 1
         members = client.nodes.members(run, node, page, _MEMBERS)
     if member is not None:
-        if members is None or member >= members.total:
-            raise NotFound(f"`{name}` does not have a member {member}")
-        task = members.items[member % _MEMBERS]
+        found = [each for each in members.items if each.name == f"{name}[{member}]"] if members else []
+        if not found:
+            raise NotFound(f"`{name}` does not have a member {member} on record")
+        task = found[0]
     wanted = (each for each in reversed(task.attempts) if choice.attempt in (None, each.serial))
     attempt = next(wanted, None)
     log = None

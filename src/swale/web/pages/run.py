@@ -70,7 +70,7 @@ def run(
         params=params_view(definition, found.params),
         republished=published is not None and published.definition != found.definition,
         daemons=client.daemons(),
-        held=client.why(graph, key).reasons[0] if found.state is RunStatus.QUEUED else None,
+        held=client.runs.reason(graph, key) if found.state is RunStatus.QUEUED else None,
         view=view,
         search=search,
         only=only,
