@@ -155,7 +155,7 @@ def test_a_large_run_is_shown_in_bounded_space_with_its_failure(lab, site, shape
 def test_a_member_that_retention_has_removed_is_not_found(lab, site):
     lab.period = 600
     lab.outcomes["a"] = ok([1, 2])
-    lab.run(define("g", asset("a"), asset("b", "a", each="upstream.a"), partition="daily"), "20260901")
+    lab.run(define("g", asset("a"), asset("b", "a", each="{{ upstream.a }}"), partition="daily"), "20260901")
     url = "/graphs/g/runs/20260901?node=b&member=1"
     assert "b[1]" in site.page(url).text
     lab.daemon(retention=3600.0)

@@ -83,8 +83,10 @@ class Ledger:
         rows = self.store.scan(prefix, start=start, reverse=reverse, limit=page)
         yield from rows
         while len(rows) >= page:
-            rows = self.store.scan(prefix, start=(last := rows[-1][0]), reverse=reverse, limit=page + 1)
-            yield from (row for row in rows if row[0] != last)
+            last = rows[-1][0]
+            rows = self.store.scan(prefix, start=last, reverse=reverse, limit=page + 1)
+            rows = [row for row in rows if row[0] != last]
+            yield from rows
 
     def records(
         self,
