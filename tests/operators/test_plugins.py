@@ -216,18 +216,21 @@ def test_a_borrowed_group_outlives_an_attempt_unless_that_is_stopped(bench):
 
     async def script(attempt):
         if not workers:
-            workers.append(attempt.host.groups.spawn(["sleep", "60"], task="", cwd="/", env=attempt.site.env))
+            argv = ["sh", "-c", "echo $$ > pid; exec sleep 60"]
+            workers.append(
+                attempt.host.groups.spawn(argv, task="", cwd=str(bench.workdir), env=attempt.site.env)
+            )
         attempt.borrow(workers[0])
         await asyncio.sleep(attempt.job.attempt - 1)
 
     assert bench.run(scripted(bench, script)) == Succeeded()
-    assert alive(workers[0].pid)
+    assert alive(pid := pid_in(bench.workdir / "pid"))
     outcome = bench.start(job := scripted(bench, script, attempt=60))
     until(lambda: bench.executor.orphans("e1") == {job.task})
     bench.stop(job)
     assert isinstance(outcome.result(), Stopped)
     assert workers[0].gone
-    assert not alive(workers[0].pid)
+    assert not alive(pid)
 
 
 async def makes_a_table(attempt):

@@ -3,14 +3,15 @@
 import json
 import os
 import sys
+from concurrent.futures import Future
 from datetime import datetime
 
 import pytest
 from msgspec.structs import replace
 
-from support.attempts import until, value
+from support.attempts import PATIENCE, until, value
 from swale.limits import MIB
-from swale.operators.job import Failed, Succeeded
+from swale.operators.job import Failed, Stopped, Succeeded
 from swale.periods.interval import Interval
 
 DAY = Interval(
@@ -198,6 +199,29 @@ def test_a_program_that_cannot_start_fails_for_good(bench, argv, reason):
     assert outcome.error.startswith(f"cannot start `{argv[0]}`: ")
     assert reason in outcome.error
     assert not outcome.transient
+
+
+@pytest.mark.parametrize(
+    ("script", "advice"),
+    [(b"echo\n", "needs a first line"), (b"#!/bin/sh\r\necho\r\n", "must not end in CRLF")],
+)
+def test_a_script_that_the_system_cannot_run_says_how_to_mend_it(bench, script, advice):
+    (bench.workdir / "script").write_bytes(script)
+    (bench.workdir / "script").chmod(0o755)
+    assert advice in bench.run(bench.job("subprocess", {"argv": ["./script"]})).error
+
+
+@pytest.mark.parametrize("program", ["sleep", "no-such-program"])
+def test_a_program_can_be_stopped_before_it_has_started(bench, program):
+    job, outcome = bench.job("subprocess", {"argv": [program, "600"]}), Future()
+
+    def start_and_stop():
+        bench.executor.start(job, lambda _, result: outcome.set_result(result))
+        bench.executor.stop(job)
+
+    bench.call(start_and_stop)
+    assert isinstance(outcome.result(PATIENCE), Stopped)
+    assert not bench.executor.orphans("e1")
 
 
 def test_a_reference_without_a_value_fails_beyond_retrying(bench):

@@ -7,11 +7,13 @@ import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from swale.operators.children import Reaper, abandon, prepare_for_children, watch_exit
+from swale.operators.children import UNKNOWN_STATUS, Reaper, abandon, prepare_for_children, watch_exit
 from swale.operators.guard import Guard
 from swale.operators.guardian import signal_sessions
+from swale.operators.pipes import close_all
 from swale.operators.slots import Slot, Slots
 from swale.operators.spawning import spawn
+from swale.operators.starters import Starters
 
 GRACE = 10.0
 """From SIGTERM to SIGKILL."""
@@ -22,12 +24,19 @@ LINGER = 1.0
 class Group:
     """A process that leads a session of its own, and all that it starts there."""
 
-    __slots__ = ("_fenced", "_kill_at", "_on_exit", "_owner", "_slot", "_waiters", "gone", "pid", "status")
+    __slots__ = (
+        *("_fenced", "_kill_at", "_on_exit", "_owner", "_pid", "_slot", "_starting", "_waiters"),
+        *("error", "gone", "status"),
+    )
 
-    def __init__(self, owner: "Groups", pid: int, slot: Slot, on_exit: "OnExit | None") -> None:
-        self.pid = pid
+    _pid: int
+    """Not set while it is `_starting`."""
+
+    def __init__(self, owner: "Groups", slot: Slot, on_exit: "OnExit | None") -> None:
         self.status: int | None = None
         """The first process's exit code, or its signal negated, once it has exited."""
+        self.error: Exception | None = None
+        """Why it could not start, if so: an OSError, or a ValueError for a NUL."""
         self.gone = False
         """No process is left."""
         self._owner = owner
@@ -36,6 +45,7 @@ class Group:
         self._waiters: list[Callable[[], None]] = []
         self._kill_at: float | None = None
         self._fenced = False
+        self._starting = True
 
     @property
     def fenced(self) -> bool:
@@ -53,14 +63,12 @@ class Group:
         """Send SIGTERM, and SIGKILL to what is left after `grace`. A later call can shorten the grace."""
         if self.gone:
             return
-        kill_at = time.monotonic() + grace
-        if self._kill_at is None:
-            signal_sessions({self.pid}, signal.SIGTERM)
-            # A stopped process would not see the signal.
-            with contextlib.suppress(OSError):
-                os.killpg(self.pid, signal.SIGCONT)
+        kill_at, told = time.monotonic() + grace, self._kill_at is not None
         self._kill_at = min(kill_at, self._kill_at or kill_at)
-        self._owner._follow(self)
+        if not self._starting:
+            if not told:
+                self._terminate()
+            self._owner._follow(self)
 
     def when_gone(self, callback: Callable[[], None]) -> None:
         """Call back once no process is left, which may be at once."""
@@ -69,10 +77,33 @@ class Group:
         else:
             self._waiters.append(callback)
 
+    def _terminate(self) -> None:
+        signal_sessions({self._pid}, signal.SIGTERM)
+        # A stopped process would not see the signal.
+        with contextlib.suppress(OSError):
+            os.killpg(self._pid, signal.SIGCONT)
+
+    def _started(self, result: int | Exception, descriptors: set[int]) -> None:
+        close_all(descriptors)
+        if isinstance(result, int):
+            try:
+                watch_exit(self._owner.loop, result, self._exited)
+            except OSError as error:
+                abandon(result)
+                result = error
+        if isinstance(result, Exception):
+            self.error = result
+            self._exited(UNKNOWN_STATUS)
+            return
+        self._pid, self._starting = result, False
+        if self._kill_at is not None:
+            self._terminate()
+            self._owner._follow(self)
+
     def _exited(self, status: int) -> None:
         self.status = status
         on_exit, self._on_exit = self._on_exit, None
-        if self._kill_at is None and not _has_members(self.pid):
+        if self._starting or (self._kill_at is None and not _has_members(self._pid)):
             self._release()
         else:
             self._owner.loop.call_later(LINGER, self.end)
@@ -102,6 +133,7 @@ class Groups:
         self._slots: Slots | None = None
         self._null = -1
         self._reaper = Reaper()
+        self._starters = Starters()
         self._live: set[Group] = set()
         self._followed: set[Group] = set()
         self._timer: asyncio.TimerHandle | None = None
@@ -127,29 +159,35 @@ class Groups:
         pass_fds: Sequence[int] = (),
         on_exit: OnExit | None = None,
     ) -> Group:
-        """Start a group that works on `task`, or raise OSError. The descriptors stay the caller's to close.
+        """Have a group started that works on `task`. The descriptors are closed for the caller.
 
-        `on_exit` is called when its first process has exited. The rest are ended `LINGER` later.
+        `on_exit` is called when its first process has exited, or could not start. The rest are ended `LINGER`
+        later. If there is no means to guard a group, this raises OSError, and closes nothing.
         """
         slots = self._opened()
         self.guard.post(slots)
         slot = slots.take(task)
-        try:
-            streams = [self._null if given is None else given for given in (stdin, stdout, stderr)]
-            inherited = (slot.descriptor, *pass_fds)
-            pid = spawn(argv, cwd=cwd, env=env, streams=streams, inherited=inherited, executable=executable)
-        except BaseException:
-            slot.release()
-            raise
-        group = Group(self, pid, slot, on_exit)
-        try:
-            slot.record(pid)
-            watch_exit(self.loop, pid, group._exited)
-        except OSError:
-            abandon(pid)
-            slot.release()
-            raise
+        group = Group(self, slot, on_exit)
         self._live.add(group)
+        streams = [self._null if given is None else given for given in (stdin, stdout, stderr)]
+        inherited, given = (slot.descriptor, *pass_fds), {*streams, *pass_fds} - {self._null}
+
+        def start() -> None:
+            result: int | Exception
+            try:
+                result = pid = spawn(
+                    argv, cwd=cwd, env=env, streams=streams, inherited=inherited, executable=executable
+                )
+                try:
+                    slot.record(pid)
+                except OSError:
+                    abandon(pid)
+                    raise
+            except Exception as error:
+                result = error.with_traceback(None)
+            self.loop.call_soon_threadsafe(group._started, result, given)
+
+        self._starters.call(start)
         return group
 
     async def close(self) -> None:
@@ -163,6 +201,7 @@ class Groups:
         if self._timer is not None:
             self._timer.cancel()
         self._reaper.close()
+        self._starters.close()
         await self.guard.dismiss()
         if self._slots is not None:
             self._slots.close()
@@ -191,11 +230,11 @@ class Groups:
     def _poll(self) -> None:
         self._timer = None
         now = time.monotonic()
-        signal_sessions({g.pid for g in self._followed if (g._kill_at or now) < now}, signal.SIGKILL)
+        signal_sessions({g._pid for g in self._followed if (g._kill_at or now) < now}, signal.SIGKILL)
         leaderless = [group for group in self._followed if group.status is not None]
-        live = signal_sessions({group.pid for group in leaderless}, 0)
+        live = signal_sessions({group._pid for group in leaderless}, 0)
         for group in leaderless:
-            if group.pid not in live:
+            if group._pid not in live:
                 self._followed.discard(group)
                 group._release()
         if self._followed and self._timer is None:

@@ -2,10 +2,31 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 _CHUNK = 64 * 1024
 _PIPE_CHUNKS = 16  # A pipe holds at most 1 MiB, unless root raised the limit.
+
+
+def open_pipes(*to_child: bool) -> tuple[list[int], list[int]]:
+    """This process's ends and the child's, of a pipe in each of these directions. Raises OSError."""
+    ours: list[int] = []
+    theirs: list[int] = []
+    try:
+        for outward in to_child:
+            reading, writing = os.pipe()
+            ours.append(writing if outward else reading)
+            theirs.append(reading if outward else writing)
+    except OSError:
+        close_all(ours + theirs)
+        raise
+    return ours, theirs
+
+
+def close_all(descriptors: Iterable[int]) -> None:
+    """Close each."""
+    for descriptor in descriptors:
+        os.close(descriptor)
 
 
 class Drain:

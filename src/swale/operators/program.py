@@ -11,7 +11,7 @@ from swale.operators.attempt import Attempt
 from swale.operators.groups import LINGER, Group
 from swale.operators.job import Failed
 from swale.operators.operator import ParamFault
-from swale.operators.pipes import Drain, Feed
+from swale.operators.pipes import Drain, Feed, close_all, open_pipes
 from swale.operators.stdout import Stdout
 
 TAIL_BYTES = 512
@@ -39,7 +39,7 @@ def run_program(
     program = _Program(attempt, argv[0])
     try:
         program.start(argv, env or {}, [stdin] if isinstance(stdin, bytes) else stdin, executable)
-    except (OSError, ValueError) as error:
+    except OSError as error:
         program.result.set_result(_unstarted(argv[0], error))
     return program.result
 
@@ -84,13 +84,8 @@ class _Program:
     ) -> None:
         attempt = self._attempt
         site, loop = attempt.site, attempt.host.loop
-        ours: list[int] = []
-        theirs: list[int] = []
+        ours, theirs = open_pipes(False, False) if stdin is None else open_pipes(False, False, True)
         try:
-            for reader, writer in [(ours, theirs), (ours, theirs), (theirs, ours)][: 2 + (stdin is not None)]:
-                reading, writing = os.pipe()
-                reader.append(reading)
-                writer.append(writing)
             group = attempt.host.groups.spawn(
                 argv,
                 task=attempt.job.task,
@@ -103,11 +98,8 @@ class _Program:
                 on_exit=self._exited,
             )
         except BaseException:
-            theirs += ours
+            close_all(ours + theirs)
             raise
-        finally:
-            for descriptor in theirs:
-                os.close(descriptor)
         attempt.own(group)
         self._let_go = attempt.hold()
         self._drains: tuple[Drain, ...] = (
@@ -131,6 +123,8 @@ class _Program:
 
     def _exited(self, group: Group) -> None:
         self._status = group.status or 0
+        if group.error is not None and not self.result.done():
+            self.result.set_result(_unstarted(self._name, group.error))
         for drain in self._drains:
             drain.flush()
         if self._awaited > 1 and self.result.cancelled():
@@ -177,12 +171,14 @@ def signal_name(number: int) -> str:
         return str(number)
 
 
-def _unstarted(name: str, error: OSError | ValueError) -> Failed:
+def _unstarted(name: str, error: Exception) -> Failed:
     if not isinstance(error, OSError):
-        return Failed(f"cannot start `{name}`: its arguments or its environment hold a NUL character")
+        return Failed(f"cannot start `{name}`: {error}")
     reason = error.strerror or str(error)
     if error.errno == errno.E2BIG:
         reason += "; have it read large values from its inputs, and not from an argument or a variable"
+    elif error.errno == errno.ENOEXEC:
+        reason += "; a script needs a first line such as `#!/bin/sh`"
     elif error.filename not in (None, name):
         reason += f": {os.fsdecode(error.filename)}"
     return Failed(f"cannot start `{name}`: {reason}", transient=error.errno in _PASSING)

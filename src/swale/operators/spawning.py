@@ -1,7 +1,7 @@
 """Starting a program, with the C library's `posix_spawn`.
 
-The engine's loop stands still while a program starts, so this is what bounds the rate of short commands.
-`subprocess` waits to be woken twice and takes a fifth longer, and `os.posix_spawn` cannot set a directory.
+This is what bounds the rate of short commands. `subprocess` waits to be woken twice and takes a fifth
+longer, and `os.posix_spawn` cannot set a directory.
 """
 
 import contextlib
@@ -18,7 +18,9 @@ _SETSID = 0x400 if sys.platform == "darwin" else 0x80
 _Opaque = ctypes.c_uint64 * 128
 """Room for one of the library's own structures, of which the largest has 336 bytes."""
 
-_libc = ctypes.CDLL(None)
+_libc = ctypes.PyDLL(None)
+_posix_spawn = ctypes.CDLL(None).posix_spawn
+"""The one call that waits, and so the one that lets other threads run."""
 _CAN_SET_DIRECTORY = hasattr(_libc, "posix_spawn_file_actions_addchdir_np")
 """glibc can from 2.29, and Red Hat Enterprise Linux 8 has 2.28."""
 
@@ -57,12 +59,15 @@ def spawn(
             else:
                 _check(_libc.posix_spawn_file_actions_adddup2(actions, descriptor, descriptor))
         path = os.fsencode(program)
-        failure = _libc.posix_spawn(ctypes.byref(pid), path, actions, _attributes(), arguments, variables)
+        failure = _posix_spawn(ctypes.byref(pid), path, actions, _attributes(), arguments, variables)
     finally:
         _libc.posix_spawn_file_actions_destroy(actions)
     if failure:
         usable = os.path.isdir(cwd) and os.access(cwd, os.X_OK)
-        raise OSError(failure, os.strerror(failure), argv[0] if usable else cwd)
+        reason = os.strerror(failure)
+        if failure == errno.ENOENT and usable and os.path.isfile(program):
+            reason = "the interpreter that it names is missing; see its `#!` line, which must not end in CRLF"
+        raise OSError(failure, reason, argv[0] if usable else cwd)
     return pid.value
 
 
@@ -133,7 +138,7 @@ def _attributes() -> Any:
 def _strings(values: list[bytes]) -> Any:
     """A C array of strings, ended by a null pointer."""
     if b"\0" in b"".join(values):
-        raise ValueError("embedded null byte")
+        raise ValueError("its arguments or its environment hold a NUL character")
     return (ctypes.c_char_p * (len(values) + 1))(*values)
 
 

@@ -17,7 +17,7 @@ from swale.operators.operator import Operator, ParamFault
 from swale.operators.python.calls import OVERDUE, call_of, outcome_of_reply
 from swale.operators.python.messages import Call, Reply, Verdict
 from swale.operators.python.pool import IDLE, Pool
-from swale.operators.python.process import Worker
+from swale.operators.python.process import Worker, unstarted
 
 if TYPE_CHECKING:
     from swale.definition.python.modules import CallDigests
@@ -99,8 +99,7 @@ class PythonOperator(Operator[PythonParams]):
         try:
             self._pool.begin(attempt, call, partial(self._answered, attempt, call, result))
         except OSError as error:
-            message = f"cannot start a worker with {attempt.site.place.python}: {error.strerror}"
-            result.set_result(Failed(message, transient=True))
+            result.set_result(unstarted(attempt.site.place.python, error))
 
     def _answered(
         self,

@@ -14,7 +14,7 @@ from swale import __version__
 from swale.operators.attempt import Attempt
 from swale.operators.groups import LINGER, Group
 from swale.operators.job import Failed, RunInfo
-from swale.operators.pipes import Drain, Feed
+from swale.operators.pipes import Drain, Feed, close_all, open_pipes
 from swale.operators.program import TAIL_BYTES, signal_name
 from swale.operators.python.calls import run_of
 from swale.operators.python.messages import HEADER, Call, Reply, framed, read_reply
@@ -34,6 +34,12 @@ main(*sys.argv[1:])
 """
 
 Answered = Callable[["Worker", Reply | Failed], None]
+
+
+def unstarted(python: str, error: Exception) -> Failed:
+    """The failure of an attempt whose worker could not be started."""
+    reason = error.strerror if isinstance(error, OSError) else error
+    return Failed(f"cannot start a worker with {python}: {reason}", transient=True)
 
 
 class Worker:
@@ -60,10 +66,7 @@ class Worker:
         ours: list[int] = []
         theirs: list[int] = []
         try:
-            for reader, writer in ((theirs, ours), (ours, theirs), (ours, theirs)):
-                reading, writing = os.pipe()
-                reader.append(reading)
-                writer.append(writing)
+            ours, theirs = open_pipes(True, False, False)
             self.group = host.groups.spawn(
                 [self._python, "-uc", _START, __version__, folder, self._scratch, *map(str, theirs[:2])],
                 task=attempt.job.task,
@@ -75,12 +78,9 @@ class Worker:
                 on_exit=self._exited,
             )
         except BaseException:
-            theirs += ours
+            close_all(ours + theirs)
             os.rmdir(self._scratch)
             raise
-        finally:
-            for descriptor in theirs:
-                os.close(descriptor)
         self._commands = ours[0]
         os.set_blocking(self._commands, False)
         self._replies = Drain(self._loop, ours[1], self._receive, lambda: False, lambda: None)
@@ -158,7 +158,8 @@ class Worker:
         self.retire()
         self._on_exit(self)
         if self._answered is not None:
-            self._answer(self._death(group.status or 0))
+            error = group.error
+            self._answer(self._death(group.status or 0) if error is None else unstarted(self._python, error))
         group.when_gone(self._gone)
 
     def _gone(self) -> None:
