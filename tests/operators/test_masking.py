@@ -4,6 +4,7 @@ import textwrap
 from itertools import pairwise
 from urllib.parse import quote, quote_plus
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -136,6 +137,19 @@ def test_the_masked_copy_of_json_is_json():
     output = json.dumps({'a"b\nc': ['<a"b\nc>', 47110, 5, None]}, separators=(",", ":")).encode()
     assert json.loads(masker.json(output)) == {"***": ["<***>", "***", 5, None]}
     assert masker.json(b'{"a":null}') is None
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"password": SECRET}),
+        json.dumps({"password": SECRET}, ensure_ascii=False).replace("/", "\\/"),
+    ],
+)
+def test_text_that_a_log_would_mask_is_masked_as_an_output_too(text):
+    masker = Masker().adding([SECRET])
+    assert "***" in masker.text(text)
+    assert json.loads(masker.json(msgspec.json.encode([text]))) == [masker.text(text)]
 
 
 def test_a_planted_secret_is_in_no_log_and_no_error(bench, monkeypatch):

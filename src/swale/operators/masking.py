@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -50,7 +51,7 @@ class Masker:
 
     def json(self, data: bytes) -> bytes | None:
         """A masked copy of JSON that msgspec wrote, itself JSON; or None if it holds no secret."""
-        if not self.spans(data):
+        if not self.spans(data) and not any(needle in data for needle in self._escaped):
             return None
         value = msgspec.json.decode(data)
         masked = self._value(value)
@@ -84,6 +85,12 @@ class Masker:
             if url.start() < cut <= url.start(2):
                 return url.start()
         return cut
+
+    @cached_property
+    def _escaped(self) -> set[bytes]:
+        """How the needles stand in a JSON string, where that differs: one that is escaped is so twice."""
+        texts = (needle.decode(errors="replace") for needle in self._needles)
+        return {msgspec.json.encode(text)[1:-1] for text in texts} - self._needles
 
     def _value(self, value: Any) -> Any:
         """An output's nesting was checked, so the recursion is bounded."""
