@@ -121,6 +121,25 @@ def test_a_test_alert_takes_a_file_or_a_stored_graph_that_has_notify(server, tmp
     assert len(server.requests) == 2
 
 
+def test_a_url_that_is_not_text_fails_alone_and_is_not_shown(server, monkeypatch, caplog):
+    monkeypatch.setenv("ODD", f"json://127.0.0.1:{server.port}/{TOKEN}\udcff")
+    graph = define("g", FAILING, notify=["{{ env.ODD }}", "{{ env.ALERTS }}"])
+    with swale.Client("store") as client:
+        odd, good = client.notify_test(graph)
+        assert ("not UTF-8" in odd.error, good.error) == (True, None)
+        assert client.run(graph).run.state == "failed"
+    assert [alert["title"] for alert in received(server)] == ["g: test alert", "g/none failed"]
+    assert odd.error in caplog.text
+    assert TOKEN not in caplog.text
+
+
+def test_an_interpreter_that_prints_as_it_starts_still_delivers(server, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("print('welcome\\nto', end='', flush=True)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    letter = f"json://127.0.0.1:{server.port}/", Message("title", "body", "info")
+    assert list(courier.send([letter])) == [(0, None)]
+
+
 def test_a_url_that_hangs_is_given_up_and_holds_up_no_other(server, monkeypatch):
     monkeypatch.setattr(courier, "SECONDS", 5)
     message = Message("title", "body", "info")

@@ -39,10 +39,13 @@ def send(letters: Sequence[tuple[str, Message]]) -> Iterator[_Result]:
             child.stdin.write(msgspec.json.encode(letters) + b"\n")
             child.stdin.flush()
             for line in child.stdout:
-                if line.endswith(b"\n"):
+                try:
                     index, error = msgspec.json.decode(line, type=_Result)
-                    left.discard(index)
-                    yield index, error
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    # It was cut short, or is what the interpreter printed as it started.
+                    continue
+                left.discard(index)
+                yield index, error
         timed_out = child.returncode == -signal.SIGALRM
         rest = f"no answer within {SECONDS}s" if timed_out else f"its sender exited with {child.returncode}"
     except OSError as failure:
@@ -84,7 +87,7 @@ def _main(seconds: int) -> None:
         except Exception as failure:
             error = f"Apprise raised {failure!r}"
         with answering, suppress(OSError):
-            os.write(answers, msgspec.json.encode((index, error)) + b"\n")
+            os.write(answers, b"\n%b\n" % msgspec.json.encode((index, error)))
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     threads = [threading.Thread(target=answer, args=(index,)) for index in range(len(letters))]

@@ -27,10 +27,10 @@ def deliver(
     indices = []
     for index, (url, message) in enumerate(letters):
         try:
-            rendered.append((render_text(url, {"env": environ}).strip(), message))
+            rendered.append((_rendered(url, environ), message))
             indices.append(index)
-        except UserError as unset:
-            yield index, str(unset)
+        except UserError as fault:
+            yield index, str(fault)
     if rendered:
         for index, error in (sender or send)(rendered):
             yield indices[index], error and _without_parts(error, rendered[index][0], environ)
@@ -40,7 +40,7 @@ def describe(url: str, position: int, environ: Mapping[str, str]) -> str:
     """Names a URL to a person. A token often stands where the host would, so only the scheme shows."""
     names = "".join(f", {reference.text}" for reference in parse_template(url).references)
     with suppress(UserError):
-        url = render_text(url, {"env": environ}).strip()
+        url = _rendered(url, environ)
     scheme = _SCHEME.match(url)
     return f"{scheme[0] if scheme else ''}*** (notify.{position}{names})"
 
@@ -50,6 +50,15 @@ def concealed(text: str, urls: Sequence[str], environ: Mapping[str, str]) -> str
     names = [reference.path[0] for url in urls for reference in parse_template(url).references]
     values = [*urls, *(environ.get(name, "") for name in names)]
     return Masker.of(environ).adding(value for value in values if len(value) >= _SHORTEST_VALUE).text(text)
+
+
+def _rendered(url: str, environ: Mapping[str, str]) -> str:
+    text = render_text(url, {"env": environ}).strip()
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise UserError("a variable of the URL is not UTF-8: percent-encode its other bytes") from None
+    return text
 
 
 def _without_parts(error: str, url: str, environ: Mapping[str, str]) -> str:
