@@ -266,6 +266,27 @@ def test_a_backfill_is_told_once_and_its_runs_are_not(lab, detached):
     assert titles(lab)[1:] == ["g: backfill complete"]
 
 
+@pytest.mark.parametrize("executor", ["none yet", "dead", "dies before it answers", "alive"])
+def test_a_cancelled_backfill_is_told_once_whatever_has_become_of_its_executor(lab, executor):
+    publish(lab, partition="daily")
+    lab.seconds["a"] = DAY
+    prepared = lab.client.backfills.plan("g", "2026-09-01", "2026-09-05", BackfillOptions())
+    if executor == "none yet":
+        lab.client.backfills.detach(prepared)
+    else:
+        engine = lab.begin_backfill(prepared)
+        lab.advance(5)
+    if executor == "dead":
+        lab.kill(engine)
+    lab.client.backfills.cancel(prepared.record.id)
+    if executor == "dies before it answers":
+        lab.kill(engine)
+    lab.daemon()
+    lab.advance(2 * HOUR)
+    assert titles(lab) == ["g: backfill cancelled"]
+    assert f"swale backfill --continue {prepared.record.id}" in last(lab)
+
+
 def test_a_failing_url_is_retried_with_backoff_in_order_and_causes_no_duplicate_at_a_good_one(lab, caplog):
     publish(lab, notify=BOTH)
     lab.down[PAGER] = f"cannot reach {PAGER} at /hunter2-pager"

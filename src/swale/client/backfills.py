@@ -15,7 +15,7 @@ from swale.client.requests import Ticket, published, submit
 from swale.definition.graph import Graph
 from swale.definition.params import bind_params
 from swale.engine.backfill_pass import needs_own_past
-from swale.engine.backfills import BackfillOrder, busy, cancelled
+from swale.engine.backfills import BackfillOrder, busy, cancel_unowned
 from swale.engine.blueprints import Blueprint
 from swale.engine.events import Listener
 from swale.engine.introductions import introduce
@@ -220,7 +220,9 @@ class Backfills:
             record = self._freed(backfill).expect(batch)
             if record is not None and record.owner is not None:
                 return record
-            put_backfill(batch, record, cancelled(backfill, record, connection.clock.now()))
+            cancel_unowned(
+                batch, backfill, record, connection.clock.now(), connection.blueprints, connection.ids
+            )
             return None
 
         owned = connection.commit(decide)

@@ -1,21 +1,26 @@
 """The backfills that an engine owns: a foreground command's one, or a daemon's detached ones."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
 from swale.engine.backfill_pass import Pass
+from swale.engine.blueprints import Blueprints
 from swale.engine.claims import unserved_pools
 from swale.engine.events import BackfillEvent
+from swale.engine.ids import Ids
 from swale.engine.run import Run
 from swale.engine.runs import Runs
 from swale.engine.turn import Change
 from swale.engine.world import Chore, World
 from swale.errors import Refused, SwaleError
 from swale.store import keys
-from swale.store.ledger import Ledger, Seen
+from swale.store.alerts import News
+from swale.store.interface import Batch
+from swale.store.ledger import Damaged, Ledger, Seen
 from swale.store.orders import BackfillRecord
 from swale.store.records import EngineRecord
 from swale.store.writing import put_backfill
@@ -80,7 +85,7 @@ class Backfills(Chore):
         record = self.world.ledger.backfill(name).expect(contested)
         if self._order is not None or (record is not None and record.owner is not None):
             return None
-        put_backfill(contested, record, cancelled(name, record, self.world.turn.now))
+        cancel_unowned(contested, name, record, self.world.turn.now, self.world.blueprints, self.world.ids)
         return contested
 
     def wind_up(self) -> None:
@@ -128,8 +133,17 @@ class Backfills(Chore):
                 self._runs.recorder.change(run).then += [partial(current.closed, run), self.wake]
 
 
-def cancelled(name: str, record: BackfillRecord | None, now: float) -> BackfillRecord:
-    """A backfill that has no executor, cancelled."""
+def cancel_unowned(
+    batch: Batch, name: str, record: BackfillRecord | None, now: float, blueprints: Blueprints, ids: Ids
+) -> None:
+    """Cancel a backfill that has no executor, and leave its alert to the next engine that sends one."""
     if record is None or not record.unfinished:
         raise Refused(f"backfill {name} is not under way")
-    return replace(record, state="cancelled", owner=None, ended_at=now)
+    cancelled = replace(record, state="cancelled", owner=None, ended_at=now)
+    put_backfill(batch, record, cancelled)
+    with suppress(Damaged):
+        graph = blueprints[record.version.definition].graph
+        if graph.notify:
+            from swale.engine.alerts import causes, wording
+
+            causes.note(batch, graph, News(wording.backfill_ended(cancelled, None)), ids)

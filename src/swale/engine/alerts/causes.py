@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 from swale.definition.graph import Graph
 from swale.engine.alerts import wording
 from swale.engine.blueprints import Blueprint
+from swale.engine.ids import Ids
 from swale.engine.run import Run
 from swale.engine.turn import Change
 from swale.engine.world import World
 from swale.store import keys
 from swale.store.alerts import Cause, Completion, Deadline, Mark, News, Trouble
+from swale.store.interface import Batch
 from swale.store.ledger import Damaged
 from swale.store.orders import BackfillRecord
 from swale.store.records import RunRecord, RunStatus
@@ -102,6 +104,12 @@ class Causes:
             return None
 
     def _note(self, change: Change, graph: Graph, what: Trouble | Completion | News) -> None:
-        key = keys.causes(graph.name) + self._world.ids.new()
-        change.writes[key] = encode(Cause(what, graph.notify, self._engine))
+        note(change, graph, what, self._world.ids, self._engine)
         self._noted(change)
+
+
+def note(
+    batch: Batch, graph: Graph, what: Trouble | Completion | News, ids: Ids, engine: str | None = None
+) -> None:
+    """Add a cause that is to be judged at once: by `engine` while that lives, and otherwise by any."""
+    batch.writes[keys.causes(graph.name) + ids.new()] = encode(Cause(what, graph.notify, engine))
