@@ -51,6 +51,14 @@ def test_a_subprocess_reads_its_identity_params_and_inputs_on_stdin(bench):
     ]
 
 
+def test_a_variable_that_is_not_utf8_reaches_a_subprocess_exactly(bench, monkeypatch):
+    monkeypatch.setenv("ODD", "a\udcffb")
+    script = 'test "$0$COPY" = "$(printf "a\\377ba\\377b")" && cat'
+    params = {"argv": ["sh", "-c", script, "{{ env.ODD }}"], "env": {"COPY": "{{ env.ODD }}"}}
+    shown = value(bench.run(bench.job("subprocess", params)))["params"]
+    assert shown["argv"][-1] == shown["env"]["COPY"] == "a\ufffdb"
+
+
 def test_a_shell_has_its_identity_and_inputs_in_variables(bench):
     job = bench.shell(
         "env | grep -E '^(SWALE_|EXTRA)'",

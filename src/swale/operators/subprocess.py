@@ -33,10 +33,10 @@ class SubprocessOperator(Operator[SubprocessParams]):
         job, params = attempt.job, attempt.params
         argv = [attempt.render(argument) for argument in params.argv]
         env = {b"SWALE_IDEMPOTENCY_KEY": job.key.encode()}
-        rendered = job.node.params | {"argv": argv}
+        rendered = job.node.params | {"argv": list(map(_unicode, argv))}
         if params.env:
             env |= declared_env(attempt, params.env)
-            rendered["env"] = {name: attempt.render(value) for name, value in params.env.items()}
+            rendered["env"] = {name: _unicode(attempt.render(value)) for name, value in params.env.items()}
         interval = job.run.interval
         before = {
             "run_id": job.run_id,
@@ -59,3 +59,8 @@ class SubprocessOperator(Operator[SubprocessParams]):
             b"," + msgspec.json.encode(after)[1:],
         )
         return run_program(attempt, argv, env=env, stdin=document)
+
+
+def _unicode(text: str) -> str:
+    """A variable may hold bytes that are not UTF-8. A program can be given them, but JSON cannot."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
