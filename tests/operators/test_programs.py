@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import Future
 from datetime import datetime
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -106,6 +107,14 @@ def test_a_place_that_this_host_lacks_gives_way_to_its_own(bench):
 
 def test_a_shell_starts_although_its_env_replaces_path(bench):
     assert value(bench.run(bench.shell('echo "$PATH"', {"env": {"PATH": "/nowhere"}}))) == "/nowhere"
+
+
+def test_a_directory_that_was_missing_for_a_while_is_used_once_it_is_back(bench, tmp_path):
+    project = tmp_path / "deployed"
+    run = {"place": msgspec.structs.replace(bench.place, workdir=str(project))}
+    assert value(bench.run(bench.shell("pwd", run=run))) == os.getcwd()
+    project.mkdir()
+    assert value(bench.run(bench.shell("pwd", run=run))) == str(project)
 
 
 def test_a_shell_that_reads_stdin_does_not_hang(bench):

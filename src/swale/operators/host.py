@@ -93,8 +93,9 @@ class Host:
         self._maskers: dict[tuple[str, ...], Masker] = {}
 
     def site(self, place: Place) -> Site:
-        """Where the nodes of a place run."""
-        if (site := self._sites.get(place)) is None:
+        """Where the nodes of a place run. What this machine lacked may be back, as after a deployment."""
+        site = self._sites.get(place)
+        if site is None or (site.place != place and site.place != place.here()):
             site = self._sites[place] = Site(place, self.environ)
         return site
 
