@@ -1,7 +1,7 @@
 """The `object_exists` operator."""
 
 import time
-from datetime import UTC, timedelta
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -12,6 +12,7 @@ from swale.operators.attempt import Attempt
 from swale.operators.job import Failed
 from swale.operators.operator import Duration, Operator, default_duration
 from swale.operators.polling import next_poll
+from swale.periods.zones import utc_text
 
 if TYPE_CHECKING:
     from obstore.store import ObjectStore
@@ -63,8 +64,8 @@ class ObjectExistsOperator(Operator[ObjectExistsParams]):
             raise UserError(f"`{url}` does not open: {summary(error)}") from error
         except (BaseError, OSError) as error:
             return Failed(f"the head of `{url}` failed: {summary(error)}", transient=True)
-        modified = found["last_modified"].astimezone(UTC)
-        return {"url": url, "size": found["size"], "last_modified": f"{modified:%Y-%m-%dT%H:%M:%SZ}"}
+        modified = utc_text(found["last_modified"].timestamp())
+        return {"url": url, "size": found["size"], "last_modified": modified}
 
     async def close(self) -> None:
         self._stores.clear()

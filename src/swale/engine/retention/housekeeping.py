@@ -67,8 +67,7 @@ class Housekeeping(Background):
 
     def _backfills(self) -> Iterator[Change]:
         for key, raw, backfill in _records(self, keys.BACKFILLS, BackfillRecord):
-            finished = backfill.state in ("complete", "failed", "cancelled")
-            if finished and self.is_due(backfill.ended_at or backfill.created_at):
+            if not backfill.unfinished and self.is_due(backfill.ended_at or backfill.created_at):
                 change = Change({key: raw})
                 put_backfill(change, backfill, None)
                 yield change
