@@ -158,4 +158,10 @@ def test_results_that_are_stale_through_their_inputs_are_named(swale):
 
 def test_a_program_is_told_of_an_input_that_was_too_long_to_keep(swale):
     swale("run", swale.define(shell("a", "yes text | head -c 100000"), shell("b", consumes=["a"])))
-    assert "the input `a` is null here" in swale("logs", "g", "none", "b").out
+    assert "the input `a` has null in place of text" in swale("logs", "g", "none", "b").out
+
+
+def test_a_reference_to_a_member_that_was_too_long_to_keep_fails(swale):
+    members = shell("a", "yes text | head -c {{ item }}", each="[5, 100000]")
+    file = swale.define(members, shell("b", "echo {{ upstream.a.1 }}", consumes=["a"]))
+    assert "too long to keep" in swale("run", file, code=1).out

@@ -370,6 +370,13 @@ def test_nodes_of_other_operators_run_beside_functions_and_show_their_output(cap
     assert "reading" in capsys.readouterr().err
 
 
+def test_a_member_that_was_too_long_to_keep_is_not_read_as_none():
+    dag = swale.Dag()
+    dag.add_node("said", operator="shell", params={"command": "yes text | head -c 100000"}, each=[1])
+    dag.add_node("last", lambda said: said)
+    assert "too long to keep" in str(dag.execute(on_failure="skip_dependents").errors["last"])
+
+
 def test_a_node_that_polls_holds_no_slot_meanwhile(tmp_path):
     dag, marker = swale.Dag(), tmp_path / "there"
     dag.add_node("a_wait", operator="object_exists", params={"url": marker.as_uri(), "interval": "10ms"})

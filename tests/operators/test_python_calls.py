@@ -1,12 +1,14 @@
 """The `python` operator: what a function is given in a worker, and what becomes of its result and errors."""
 
 import json
+import sys
 from datetime import datetime
 
 import pytest
 
 from support.attempts import value
 from support.projects import Project, Workers
+from swale.definition.place import Place
 from swale.errors import DefinitionError
 from swale.operators.job import Skipped
 from swale.periods.interval import Interval
@@ -167,10 +169,34 @@ def test_skip_keeps_its_reason(project, workers):
     assert workers.run(workers.of(graph, "f")) == Skipped("a holiday")
 
 
-def test_text_that_was_too_long_to_keep_is_not_read_as_none(project, workers):
-    graph = project.define("dag.add_node('up', lambda: 1).add_node('f', lambda up: up)")
+@pytest.mark.parametrize("function", ["up: up", "ctx: ctx.inputs['up']", "ctx: ctx.inputs.get('up')"])
+def test_text_that_was_too_long_to_keep_is_not_read_as_none(project, workers, function):
+    graph = project.define(f"dag.add_node('up', lambda: 1).add_node('f', lambda {function}, after=['up'])")
     outcome = workers.run(workers.of(graph, "f", inputs={"up": None}, overlong=("up",)))
     assert "too long to keep" in outcome.error
+
+
+def test_other_inputs_can_be_read_beside_text_that_was_too_long_to_keep(project, workers):
+    graph = project.define("dag.add_node('f', lambda ctx: ctx.inputs['g.n'])")
+    assert value(workers.run(workers.of(graph, "f", inputs={"up": None, "g.n": 1}, overlong=("up",)))) == 1
+
+
+def test_a_variable_that_is_not_utf8_is_named_as_the_cause(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("ODD", "a\udcffb")
+    graph = toml(project, 'call = "steps:echo"\nkwargs.odd = "{{ env.ODD }}"')
+    with Workers(tmp_path) as workers:
+        assert (
+            "`kwargs.odd` refers to a variable that is not UTF-8" in workers.run(workers.of(graph, "f")).error
+        )
+
+
+def test_a_worker_is_not_kept_in_the_directory_that_stood_in_for_a_missing_one(project, workers, tmp_path):
+    graph = project.define("import os\ndag.add_node('f', lambda: os.getcwd())")
+    deployed = tmp_path / "deployed"
+    run = {"place": Place(graph.file, str(deployed), sys.executable)}
+    assert value(workers.run(workers.of(graph, "f", run=run))) != str(deployed)
+    deployed.mkdir()
+    assert value(workers.run(workers.of(graph, "f", run=run))) == str(deployed)
 
 
 def test_a_table_is_kept_as_parquet_and_each_consumer_gets_its_own_kind(project, workers):

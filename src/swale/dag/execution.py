@@ -196,10 +196,13 @@ class Execution:
 
     def _gather(self, task: TaskState) -> None:
         members = task.members or []
-        outputs = [self._jobs.outputs.pop(member.id, Succeeded()).output for member in members]
+        outputs = [self._jobs.outputs.pop(member.id, Succeeded()) for member in members]
         errors = [self._errors.pop(member.id) for member in members if member.id in self._errors]
         outcome = members_failure(members, self._expansions.pop(task.id).size)
-        combined = outcome or Succeeded(b"[%b]" % b",".join(outputs))
+        combined = outcome or Succeeded(
+            b"[%b]" % b",".join(made.output for made in outputs),
+            overlong=any(made.overlong for made in outputs),
+        )
         self._conclude(task, self._nodes[task.id], combined, errors[0] if errors else None)
 
     def _conclude(

@@ -87,13 +87,13 @@ class Mapping:
             self._attempts.conclude(run, task, node, failure, made, name)
             return
         records: list[NodeRecord] = [member.data for member in members]
-        masked = any(
-            r.state is SUCCEEDED and r.last and r.last.output and r.last.output.masked for r in records
-        )
+        outputs = [r.last.output for r in records if r.state is SUCCEEDED and r.last and r.last.output]
+        masked = any(output.masked for output in outputs)
         outcome = Succeeded(
             self._combined(run, members, masked=False),
             self._combined(run, members, masked=True) if masked else None,
             digest(version(record) or "" for record in records),
+            any(output.overlong for output in outputs),
         )
         # A member that was kept from before an edit makes the whole as stale as it is itself.
         older = (r.made.fingerprint for r in records if r.made and r.made.fingerprint != made.fingerprint)

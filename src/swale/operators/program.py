@@ -35,7 +35,7 @@ def run_program(
     """
     attempt.overdue = f"`{argv[0]}` did not exit"
     for name in attempt.job.overlong:
-        attempt.log.line(f"swale: the input `{name}` is null here, because it was text too long to keep")
+        attempt.log.line(f"swale: the input `{name}` has null in place of text that was too long to keep")
     program = _Program(attempt, argv[0])
     try:
         program.start(argv, env or {}, [stdin] if isinstance(stdin, bytes) else stdin, executable)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from swale.flow.references import Scope, Unresolved
-from swale.limits import TEXT_OUTPUT_BYTES
+from swale.limits import overlong_input
 from swale.operators.job import Job
 
 
@@ -97,10 +97,7 @@ def _summary(job: Job) -> dict[str, Any]:
 
 def _input(job: Job, key: str, decode: Callable[[bytes], Any]) -> Any:
     if key in job.overlong:
-        raise Unresolved(
-            f"upstream `{key}` printed text that was too long to keep as its output "
-            f"({TEXT_OUTPUT_BYTES // 1024} KiB or more): have it print JSON, and send the rest to stderr"
-        )
+        raise Unresolved(overlong_input(key))
     return decode(job.inputs[key])
 
 

@@ -1,13 +1,14 @@
 """One call of a function, from its arguments to its reply. Workers and `Dag.execute` both go through it."""
 
 import os
+from collections import UserDict
 from typing import Any
 
 import msgspec
 
 from swale.definition.python.signature import CONTEXT, ITEM, Function, Signature, signature_of
 from swale.errors import PermanentError, Skip, SwaleError, UserError, did_you_mean
-from swale.limits import TEXT_OUTPUT_BYTES
+from swale.limits import overlong_input
 from swale.operators.python import parquet
 from swale.operators.python.cancel import CancelToken
 from swale.operators.python.context import Context
@@ -113,10 +114,7 @@ class Invocation:
     def _input(self, name: str, parameter: str) -> Any:
         call = self._call
         if name in call.overlong:
-            raise BrokenContract(
-                f"upstream `{name}` printed text that was too long to keep as its output "
-                f"({TEXT_OUTPUT_BYTES // 1024} KiB or more): have it print JSON, and send the rest to stderr"
-            )
+            raise BrokenContract(overlong_input(name))
         return self._converted(call.inputs[name], parameter, f"edge `{name}` -> `{call.node}`: the input")
 
     def _converted(self, data: bytes, parameter: str, what: str, *, strict: bool = True) -> Any:
@@ -140,7 +138,7 @@ class Invocation:
         raise Misfit(f"`{call.target}` takes `{name}`, which {givers}", self._run)
 
     def _make_context(self) -> Context:
-        call, run, load = self._call, self._run, _loader(self._call)
+        call, run = self._call, self._run
         self.context = Context(
             graph=run.graph,
             node=call.node,
@@ -151,8 +149,8 @@ class Invocation:
             run_id=call.run_id,
             attempt=call.attempt,
             idempotency_key=call.key,
-            inputs=lambda: {name: decode(data, Any, load) for name, data in call.inputs.items()},
-            item=None if call.item is None else decode(call.item, Any, load),
+            inputs=lambda: _all_inputs(call),
+            item=None if call.item is None else decode(call.item, Any, _loader(call)),
             cancel=self.token,
         )
         return self.context
@@ -173,6 +171,26 @@ def raised(error: BaseException) -> tuple[Reply, str]:
         headline = f"the function called sys.exit({error.code!r}): return to succeed, or raise to fail"
     verdict = Verdict.PERMANENT if isinstance(error, PermanentError) else Verdict.TRANSIENT
     return Reply(verdict, message=_text(headline + trace.where())), trace.whole()
+
+
+class _PartlyKept(UserDict[str, Any]):
+    """Inputs of which some were text too long to keep. Reading one of those fails."""
+
+    overlong: tuple[str, ...] = ()
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self.overlong:
+            raise BrokenContract(overlong_input(name))
+        return super().__getitem__(name)
+
+
+def _all_inputs(call: Call) -> Any:
+    inputs = {name: decode(data, Any, _loader(call)) for name, data in call.inputs.items()}
+    if not call.overlong:
+        return inputs
+    guarded = _PartlyKept(inputs)
+    guarded.overlong = call.overlong
+    return guarded
 
 
 def _loader(call: Call) -> Load:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 
 from swale.definition.python.signature import CONTEXT, DAG_CALL
+from swale.errors import PermanentError
 from swale.operators import tables
 from swale.operators.attempt import Attempt
 from swale.operators.job import Failed, Outcome
@@ -73,8 +74,7 @@ class PythonOperator(Operator[PythonParams]):
         if params.call != DAG_CALL:
             call.target = params.call
             call.kwargs = {
-                name: msgspec.json.encode(_rendered(value, attempt.scope))
-                for name, value in params.kwargs.items()
+                name: _argument(name, value, attempt.scope) for name, value in params.kwargs.items()
             }
         values = (*call.kwargs.values(), call.item or b"")
         if attempt.inputs.mention_tables or any(map(tables.mentioned, values)):
@@ -151,6 +151,15 @@ def _keep_tables(attempt: Attempt[Any], reply: Reply, result: "asyncio.Future[Ou
     task = attempt.host.loop.create_task(keep())
     task.add_done_callback(kept)
     result.add_done_callback(lambda _: task.cancel())
+
+
+def _argument(name: str, value: Any, scope: "Scope") -> bytes:
+    try:
+        return msgspec.json.encode(_rendered(value, scope))
+    except UnicodeEncodeError:
+        raise PermanentError(
+            f"`kwargs.{name}` refers to a variable that is not UTF-8: read it from `os.environ` instead"
+        ) from None
 
 
 def _rendered(value: Any, scope: "Scope") -> Any:

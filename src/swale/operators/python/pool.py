@@ -30,10 +30,10 @@ class Pool:
 
     def begin(self, attempt: Attempt[Any], call: Call, answered: Answered) -> None:
         """Send the call to a worker, or raise OSError if none can be started."""
-        place = attempt.job.run.place
+        place = attempt.site.place
         project = self._places.get(place)
         if project is None:
-            folder = os.path.dirname(place.file) if place.file else attempt.site.place.workdir
+            folder = os.path.dirname(place.file) if place.file else place.workdir
             project = self._places[place] = folder, place.workdir, place.python
         idle = self._idle.setdefault(project, {})
         while idle:
