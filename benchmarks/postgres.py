@@ -10,7 +10,7 @@ from benchmarks.peers.environments import chosen
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    size, rounds = bench.size((5000, 3), (1000, 1))
+    size, rounds = bench.size((5000, 5), (1000, 1))
     peers = [peer._replace(size=1000) for peer in chosen(bench) if peer.name == "DBOS"]
     with servers.postgres() as server:
         for kind, name in ("chain", "Python chain on PostgreSQL"), ("fan", "Python fan-out on PostgreSQL"):
