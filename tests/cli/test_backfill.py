@@ -1,5 +1,6 @@
 import os
 import re
+import shlex
 import signal
 
 import pytest
@@ -141,3 +142,19 @@ def test_a_detached_backfill_waits_for_a_daemon_and_can_be_cancelled(swale, dail
     daemon.says(f"backfill {name}: cancelled")
     assert counts(swale.json("backfills", name)) == (1, 0, 1, 2, 0)
     assert [each["state"] for each in swale.json("backfills")["backfills"]] == ["cancelled"]
+
+
+def test_one_dag_of_several_in_a_file_is_resumed_and_named_in_what_to_type(swale):
+    text = """
+        import os, swale
+
+        other, dag = swale.Dag("other"), swale.Dag("g", partition="daily")
+        other.add_node("a", lambda: 1)
+        dag.add_node("a", lambda: os.stat("mended").st_size)
+    """
+    file = swale.write("my flows/two.py", text)
+    name = swale("backfill", f"{file}:dag", *RANGE, *SINGLY, code=1).lines[0]
+    _, *advice = shlex.split(swale.json("why", "g", "20240101")["reasons"][0].split("`")[1])
+    swale.touch("mended")
+    assert swale(*advice).lines[-1] == "g/20240101: complete"
+    assert counts(swale.json("backfill", "--continue", name)) == (4, 0, 0, 0, 1)

@@ -1,8 +1,10 @@
 """Why a graph, a run or a node is not running."""
 
+import shlex
 from itertools import islice
 
 from swale.client.connection import Connection, check_node
+from swale.client.definitions import spelled
 from swale.client.graphs import Graphs
 from swale.client.inspection import Inspection
 from swale.client.schedules import Schedules
@@ -122,7 +124,8 @@ def _of_absent_run(connection: Connection, graph: str, partition: str) -> list[s
 def run_reason(connection: Connection, run: RunRecord, alive: bool) -> str:
     """Where a run stands as a whole, and what to type next. `alive` says whether its owner is."""
     target = f"{run.graph} {run.partition}"
-    file = run.version.place.file or "<file>"
+    file = run.version.place.file
+    file = "<file>" if file is None else shlex.quote(spelled(file, run.graph))
     command = f"swale run {file}" + (f" --partition {run.partition}" if run.partition != "none" else "")
     if run.state is RunStatus.COMPLETE:
         return "the run is complete" + (", for the nodes that were selected" if run.partial else "")
