@@ -1,4 +1,4 @@
-"""What is read around a change of the clocks that repeats more than one hour."""
+"""What is read around a change of the clocks that repeats more than one hour, or of the partitions."""
 
 import pytest
 
@@ -25,6 +25,8 @@ def test_runs_are_listed_and_paged_in_the_order_of_time(lab, graph, keys):
     for key in keys:
         lab.run(graph(), key)
         assert lab.client.runs.summary("g", "latest").partition == key
+        assert lab.client.graphs.get("g").latest.partition == key
+        assert lab.client.overview.card("g").recent[-1].partition == key
     for at, key in enumerate(keys):
         assert listed(limit=len(keys) - at) == listed(since=key) == keys[at:]
         assert listed(before=key) == keys[:at]
@@ -42,3 +44,42 @@ def test_a_backfill_and_the_assets_count_every_run_of_a_range_that_ends_there(la
     assert [job.run.partition for job in lab.started] == keys
     (view,) = lab.client.assets.list("g", first=keys[0], last=keys[-1])
     assert view.counts["built"] == len(keys)
+
+
+def shown(lab):
+    """The partitions of the assets, which those of the calendar must match."""
+    keys = [each.key for each in lab.client.assets.list("g")[0].partitions]
+    assert [day.partition for day in lab.client.partitions.calendar("g").partitions] == keys
+    return keys
+
+
+def test_an_open_range_begins_and_ends_where_its_runs_do_in_time(lab):
+    for key in HOURS[2:4]:
+        lab.run(troll(), key)
+    assert shown(lab) == HOURS[2:4]
+
+
+def test_runs_from_before_a_graph_had_partitions_are_its_oldest(lab):
+    keys = ["none", "trial", "20260901", "20260902"]
+    for key in keys:
+        lab.run(define("g", asset("a"), partition="daily" if key.isdigit() else "none"), key)
+    for at, key in enumerate(keys):
+        assert [run.partition for run in lab.client.runs.list("g", limit=len(keys) - at)] == keys[at:]
+        assert [run.partition for run in lab.client.runs.list("g", since=key)] == keys[at:]
+        assert [run.partition for run in lab.client.runs.list("g", before=key)] == keys[:at]
+    assert shown(lab) == keys[2:]
+
+
+def test_runs_of_an_earlier_kind_of_partition_hide_none_of_the_present_kind(lab):
+    for key in "20260901T05", "20260904T23":
+        lab.run(define("g", asset("a"), partition="hourly"), key)
+    lab.run(define("g", asset("a"), partition="daily"), "20260902")
+    assert shown(lab) == ["20260901", "20260902", "20260903", "20260904"]
+    assert lab.client.assets.list("g")[0].counts["built"] == 1
+
+
+def test_an_open_range_leaves_out_the_runs_before_a_later_start(lab):
+    for key in "20260901", "20260904":
+        lab.run(define("g", asset("a"), partition="daily"), key)
+    lab.client.graphs.publish(define("g", asset("a"), partition="daily", start="20260903"))
+    assert shown(lab) == ["20260903", "20260904"]

@@ -125,7 +125,11 @@ class Connection:
     def latest_run(self, graph: str) -> RunRecord | None:
         """The run of the newest partition; of an unpartitioned graph, the newest run."""
         latest = self.ledger.latest_run(graph)
-        if latest is None or not (others := tangle(self.blueprint(graph).grid, latest.partition)):
+        # Only a key with a time of day can be tangled, so most graphs' definitions need not be read.
+        if latest is None or not latest.partitioned or "T" not in latest.partition:
+            return latest
+        others = tangle(self.blueprint(graph).grid, latest.partition)
+        if not others:
             return latest
         found = self.ledger.runs([keys.run_path(graph, partition) for partition in reversed(others)])
         return next((seen.record for seen in found if seen.record), latest)

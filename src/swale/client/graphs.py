@@ -150,7 +150,7 @@ class Graphs:
         schedules, alive = timetables(self._connection), ledger.alive()
         views = []
         for record in records:
-            name, latest = record.name, ledger.latest_run(record.name)
+            name, latest = record.name, self._connection.latest_run(record.name)
             views.append(
                 GraphView(
                     name,

@@ -1,22 +1,27 @@
 """Which of a graph's partitions a reader looks at, so that no answer has to read its whole history."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from itertools import islice, takewhile
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, product, takewhile
 from typing import TypeVar
 
 from swale.client.connection import Connection
 from swale.engine.blueprints import Blueprint
 from swale.engine.inputs import Inputs
 from swale.errors import UserError
-from swale.periods.partitions import from_sort_key, sort_key
+from swale.periods.keys import from_sort_key, read_spelling, sort_key
+from swale.periods.partitions import Grid
+from swale.periods.tangles import in_time_order
 from swale.store import keys
 from swale.store.ledger import Ledger, decode
+from swale.store.records import RunRecord
 
 T = TypeVar("T")
 RECORDS = 8000
 """About how many records are read for an answer whose range is left open."""
 _PARTITIONS = 100_000
+_UNDATED = 100
+"""How many runs such as `none` are passed over in looking for the end of a history."""
 
 
 def window(
@@ -24,15 +29,12 @@ def window(
 ) -> tuple[list[str], bool]:
     """The newest `most` partitions of a range, and whether older ones were left out."""
     grid, name = blueprint.grid, blueprint.graph.name
-    latest = connection.latest_run(name)
     if not grid.partitioned:
+        latest = connection.latest_run(name)
         return [latest.partition if latest else "none"], False
-    known = [
-        grid.number(key)
-        for key in (latest and latest.partition, *_oldest(connection, name), grid.start)
-        if key
-    ]
-    numbers = [number for number in known if number is not None]
+    numbers = list(_ends(connection.ledger, blueprint))
+    if grid.start is not None and (start := grid.number(grid.start)) is not None:
+        numbers = [start, *(number for number in numbers if number > start)]
     ended = (grid.number(grid.at(connection.clock.now())) or 0) - 1
     if blueprint.graph.schedule is not None and numbers:
         numbers.append(max(ended, min(numbers)))
@@ -52,12 +54,22 @@ def window(
     return [grid.name(number) for number in range(cut, high + 1)], cut > low
 
 
-def _oldest(connection: Connection, graph: str) -> list[str]:
-    store = connection.ledger.store
-    prefixes = keys.runs(graph), keys.expired_runs(graph)
-    return [
-        from_sort_key(key[len(prefix) :]) for prefix in prefixes for key, _ in store.scan(prefix, limit=1)
-    ]
+def _ends(ledger: Ledger, blueprint: Blueprint) -> Iterator[int]:
+    """The numbers of the oldest and the newest partitions that have a run, kept or expired."""
+    grid, name = blueprint.grid, blueprint.graph.name
+    for prefix, reverse in product((keys.runs(name), keys.expired_runs(name)), (False, True)):
+        stored = ledger.records(prefix, RunRecord, reverse=reverse, page=4)
+        runs = in_time_order(grid, stored, lambda run: run.partition, reverse=reverse)
+        numbers = (_number(grid, run) for run in islice(runs, _UNDATED))
+        yield from islice((number for number in numbers if number is not None), 1)
+
+
+def _number(grid: Grid, run: RunRecord) -> int | None:
+    """A run from before the graph had these partitions stands on its date, if it is for one."""
+    if (number := grid.number(run.partition)) is not None:
+        return number
+    day = read_spelling(run.partition[:8]) if run.partitioned or run.interval else None
+    return None if day is None else grid.number(grid.at(day.time.replace(tzinfo=grid.zone).timestamp()))
 
 
 def weight(connection: Connection, blueprint: Blueprint) -> int:

@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice, takewhile
 
 import msgspec
 
@@ -13,31 +13,51 @@ from swale.client.views import NodeView, RunDetail, RunView, run_view
 from swale.engine.blueprints import Blueprint
 from swale.engine.run import run_interval
 from swale.errors import NotFound, UserError
-from swale.periods.partitions import check_key_syntax
+from swale.periods.partitions import Grid, check_key_syntax
 from swale.periods.tangles import in_time_order, sort_bounds, time_rank
 from swale.store import keys
 from swale.store.ledger import Ledger
 from swale.store.records import RunRecord
+
+_PAST_DATES = ":"
+"""Sorts after every key that begins with a digit, and before every other."""
 
 
 def newest_runs(
     ledger: Ledger, blueprint: Blueprint, limit: int, *, before: RunRecord | None = None, page: int = 1000
 ) -> Iterator[RunRecord]:
     """Up to `limit` of a graph's runs, newest first. A small `page` suits a reader that stops early."""
-    graph, grid, most = blueprint.graph.name, blueprint.grid, limit + (before is not None)
-    if grid.partitioned:
-        prefix = keys.runs(graph)
-        start = None if before is None else prefix + sort_bounds(grid, before.partition, before.partition)[1]
-        found = ledger.records(prefix, RunRecord, start=start, reverse=True, page=min(most, page) or 1)
-        found = in_time_order(grid, found, lambda run: run.partition, reverse=True)
-        if before is not None:
-            end = time_rank(grid, before.partition)
-            found = (run for run in found if time_rank(grid, run.partition) < end)
+    graph, most = blueprint.graph.name, limit + (before is not None)
+    if blueprint.grid.partitioned:
+        found = _by_partition(ledger, blueprint, before.partition if before else None, min(most, page) or 1)
     else:
         start = None if before is None else keys.run_by_time(before)
         rows = ledger.store.scan(keys.runs_by_time(graph), start=start, reverse=True, limit=most)
         found = (run for run, _ in ledger.indexed_runs(rows) if run and not run.expired)
     return islice((run for run in found if before is None or run.partition != before.partition), limit)
+
+
+def _by_partition(ledger: Ledger, blueprint: Blueprint, before: str | None, page: int) -> Iterator[RunRecord]:
+    grid, prefix = blueprint.grid, keys.runs(blueprint.graph.name)
+
+    def down_from(key: str) -> Iterator[RunRecord]:
+        return ledger.records(prefix, RunRecord, start=prefix + key, reverse=True, page=page)
+
+    dated = down_from(sort_bounds(grid, before, before)[1] if before and _is_dated(before) else _PAST_DATES)
+    named = takewhile(lambda run: not _is_dated(run.partition), down_from(keys.past("")))
+    if before is not None and not _is_dated(before):
+        return (run for run in named if run.partition < before)
+    found = chain(in_time_order(grid, dated, lambda run: run.partition, reverse=True), named)
+    return (run for run in found if before is None or _rank(grid, run.partition) < _rank(grid, before))
+
+
+def _is_dated(key: str) -> bool:
+    return key < _PAST_DATES
+
+
+def _rank(grid: Grid, key: str) -> tuple[bool, str]:
+    """A run such as `none`, from before its graph had partitions, is older than all of those."""
+    return grid.partitioned and _is_dated(key), time_rank(grid, key)
 
 
 class Runs:
@@ -55,8 +75,8 @@ class Runs:
         stop = None if before is None else connection.run(graph, before)
         runs = list(newest_runs(ledger, blueprint, limit, before=stop))
         if since is not None:
-            first = time_rank(blueprint.grid, self._first(graph, since))
-            runs = [run for run in runs if time_rank(blueprint.grid, run.partition) >= first]
+            first = _rank(blueprint.grid, self._first(graph, since))
+            runs = [run for run in runs if _rank(blueprint.grid, run.partition) >= first]
             if not runs:
                 raise NotFound(f"graph `{graph}` does not have a graph run at or after `{since}`")
         alive = ledger.store.alive(sorted({run.owner for run in runs if run.owner}))
