@@ -50,3 +50,11 @@ def test_an_output_is_masked_unless_asked_for_raw(swale):
     swale("run", swale.define(shell("a", 'echo "key $API_TOKEN"')), env={"API_TOKEN": "hunter2hunter2"})
     assert "hunter2" not in swale("output", "g", "none", "a").out
     assert swale("output", "g", "none", "a", "--raw").json == "key hunter2hunter2"
+
+
+def test_a_member_that_cannot_exist_is_refused(swale):
+    swale("run", swale.define(shell("a"), shell("m", "exit {{ item }}", each="[0, 3]")), code=1)
+    for command in "logs", "output":
+        assert "`a` has no `each`" in swale(command, "g", "none", "a", "--member", 0, code=1).err
+        assert "a member 2: it has 2" in swale(command, "g", "none", "m", "--member", 2, code=1).err
+    assert "`m[1]` has no output" in swale("output", "g", "none", "m", "--member", 1, code=1).err

@@ -140,7 +140,7 @@ class Connection:
             return text
         if text != "latest":
             return self.blueprint(graph).grid.key(text)
-        latest = self.latest_run(graph)
+        latest = self.latest_run(self.graph(graph).name)
         if latest is None:
             raise NotFound(f"graph `{graph}` does not have a graph run")
         return latest.partition
@@ -161,9 +161,19 @@ class Connection:
 
     def task(self, run: RunRecord, node: str, member: int | None) -> tuple[str, NodeRecord | None]:
         """What a node or one of its members is called within keys, and its record."""
-        check_node(self.blueprints[run.version.definition], node)
-        path, index = keys.run_path(run.graph, run.partition), -1 if member is None else member
-        return keys.task(node, index), self.ledger.get(keys.task_record(path, node, index), NodeRecord)
+        blueprint, path = self.blueprints[run.version.definition], keys.run_path(run.graph, run.partition)
+        check_node(blueprint, node)
+        own = self.ledger.get(keys.task_record(path, node), NodeRecord)
+        if member is None:
+            return node, own
+        record = self.ledger.get(keys.task_record(path, node, member), NodeRecord) if member >= 0 else None
+        if record is None and blueprint.graph.by_name[node].each is None:
+            raise NotFound(f"`{node}` has no `each`, and so no members")
+        total = own.members if own else None
+        if record is None and (member < 0 or (total is not None and member >= total)):
+            size = "" if total is None else f": it has {total:,}, counted from 0"
+            raise NotFound(f"`{node}` does not have a member {member}{size}")
+        return keys.task(node, member), record
 
     def backfill(self, name: str) -> BackfillRecord:
         """A backfill that has been stored."""
@@ -176,6 +186,11 @@ class Connection:
 def is_key_part(text: str) -> bool:
     """Whether the text could name a graph, a partition, a node or an id."""
     return 0 < len(text) <= 200 and text.isascii() and text.replace("_", "a").isalnum()
+
+
+def task_name(node: str, member: int | None) -> str:
+    """What a user calls a node, or one of its members."""
+    return node if member is None else f"{node}[{member}]"
 
 
 def check_node(blueprint: Blueprint, name: str) -> None:

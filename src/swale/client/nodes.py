@@ -34,6 +34,7 @@ class Nodes:
 
     def members(self, run: RunView, node: NodeView, page: int = 1, per_page: int = 100) -> Page[NodeView]:
         """The members of a mapped node, in item order."""
+        page, per_page = max(page, 1), max(per_page, 1)
         total, offset = node.members.total if node.members else 0, (page - 1) * per_page
         runs = Runs(self._connection)
         found = runs.members(run.graph, run.partition, node.name, offset=offset, limit=per_page)

@@ -119,6 +119,7 @@ class Runs:
 
     def wait(self, graph: str, partition: str, timeout: float | None = None) -> RunView:
         """The run once it has settled, or as it stands after `timeout` seconds."""
+        partition = self._connection.run(graph, partition).partition
         for _ in self._connection.polls(timeout):
             view = self.summary(graph, partition)
             if view.settled is not None:

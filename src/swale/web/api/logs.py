@@ -7,6 +7,7 @@ from typing import Annotated
 from litestar.params import QueryParameter
 from litestar.response import Stream
 
+from swale.client.connection import task_name
 from swale.client.logs import LogSource
 from swale.client.views import View
 from swale.errors import NotFound
@@ -38,7 +39,7 @@ def find_log(
     ]
     if not found:
         which = "an attempt" if serial is None else f"an attempt {serial}"
-        raise NotFound(f"`{node}{'' if member is None else f'[{member}]'}` does not have {which} on record")
+        raise NotFound(f"`{task_name(node, member)}` does not have {which} on record")
     return max(found, key=lambda source: source.serial)
 
 

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from swale.client.connection import check_node
+from swale.client.connection import check_node, task_name
 from swale.client.outputs import output_json
 from swale.client.views import AttemptView, NodeView, Page, RunDetail
 from swale.definition.graph import Graph
@@ -73,7 +73,7 @@ def node_panel(
         page = choice.members if member is None else member // _MEMBERS + 1
         members = client.nodes.members(run, node, page, _MEMBERS)
     if member is not None:
-        found = [each for each in members.items if each.name == f"{name}[{member}]"] if members else []
+        found = [each for each in members.items if each.name == task_name(name, member)] if members else []
         if not found:
             raise NotFound(f"`{name}` does not have a member {member} on record")
         task = found[0]
