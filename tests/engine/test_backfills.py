@@ -265,6 +265,14 @@ def test_a_partitioned_graph_keeps_its_own_grid(lab):
         lab.client.backfills.plan(daily(), "2024-01-01", "2024-01-02", partition="hourly")
 
 
+@pytest.mark.parametrize("kind", ["none", "daily"])
+@pytest.mark.parametrize("flag", ["partition", "timezone"])
+def test_an_empty_kind_or_zone_is_not_taken_for_the_default(lab, kind, flag):
+    graph = define("g", asset("a"), partition=kind)
+    with pytest.raises(UserError, match=r"`` is not a|its own daily partitions"):
+        lab.client.backfills.plan(graph, "2024-01-01", "2024-01-02", **{flag: ""})
+
+
 def test_a_partition_that_fails_without_an_attempt_stops_the_backfill_too(lab):
     report = lab.backfill(plan(lab, daily(asset("a", when="env.UNSET == 'x'"))))
     assert row(report) == (0, 1, 0, 3, 0, False)

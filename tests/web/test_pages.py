@@ -177,3 +177,13 @@ def test_a_long_log_and_a_large_output_are_cut_and_lead_to_the_whole(lab, site):
     )
     assert len(site.get(whole_log).content) == 2_500_020
     assert site.get(whole_output).json()["output"] == list(range(100_000))
+
+
+@pytest.mark.parametrize("key", ["20251102T00", "20251102T01", "20251102T01b"])
+def test_the_form_for_one_partition_plans_just_that_where_the_clocks_repeat(lab, site, key):
+    lab.client.graphs.publish(define("g", asset("a"), partition="hourly", timezone="America/New_York"))
+    page = site.page(f"/graphs/g/backfill?first={key}&last={key}")
+    assert ("datetime-local" in page.values("type")) == key.endswith("00")
+    (order,) = page.values("data-body")
+    preview = site.post("/api/v1/backfills/preview", content=order).json()
+    assert [each["key"] for each in preview["report"]["partitions"]] == [key]

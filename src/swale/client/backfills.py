@@ -73,9 +73,10 @@ class Backfills:
         graph, version = load(connection, target) if from_file else self._published(str(target))
         blueprint, now = Blueprint(graph), connection.clock.now()
         notes: list[str] = []
+        zone = graph.timezone if timezone is None else timezone
         if not blueprint.grid.partitioned:
-            plan = plan_clipped(partition or "daily", timezone or graph.timezone, start, end)
-        elif (partition or graph.partition, timezone or graph.timezone) != (graph.partition, graph.timezone):
+            plan = plan_clipped("daily" if partition is None else partition, zone, start, end)
+        elif partition not in (None, graph.partition) or zone != graph.timezone:
             raise UserError(
                 f"graph `{graph.name}` has its own {graph.partition} partitions in {graph.timezone}: "
                 "--partition and --timezone are for a graph without any"

@@ -122,7 +122,10 @@ def _range(grid: Grid, now: float, first: str | None, last: str | None) -> dict[
     start, end = grid.span(first, 0, 0).start, grid.span(last, 0, 0).end
     if grid.kind in _DATED:
         return {"start": start.date().isoformat(), "end": (end - timedelta(seconds=1)).date().isoformat()}
-    return {"start": start.isoformat()[:16], "end": end.isoformat()[:16]}
+    # Without its offset, a time that the clocks repeat means the first pass.
+    repeated = any(grid.at(when.timestamp()).endswith("b") for when in (start, end))
+    length = None if repeated else 16
+    return {"start": start.isoformat()[:length], "end": end.isoformat()[:length]}
 
 
 def _order(graph: str, fields: dict[str, str]) -> BackfillOrder:
