@@ -404,3 +404,14 @@ def test_over_a_year_each_occurrence_is_one_run_or_one_stored_miss(tmp_path_in_m
             assert accounted == Counter(expected)
             assert len(fired) > len(expected) / 2
         assert len({job.name.rpartition("/")[0] for job in lab.started}) >= len(lab.started) - 5
+
+
+def test_the_misses_of_one_schedule_are_told_from_those_of_its_graph(lab):
+    schedules = lab.client.schedules
+    lab.client.graphs.publish(define("g", asset("a")))
+    names = [schedules.pause(schedules.create("g", cron).id).id for cron in ("0 * * * *", "15 * * * *")]
+    lab.clock.advance(3600)
+    for name in names:
+        schedules.resume(name)
+    assert [miss.schedule for miss in schedules.misses("g")] == names[::-1]
+    assert [miss.schedule for miss in schedules.misses("g", schedule=names[0], limit=1)] == names[:1]

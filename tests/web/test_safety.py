@@ -74,6 +74,18 @@ def test_an_alert_url_that_was_written_out_shows_only_its_scheme(lab, site):
     assert site.api("/graphs/g/definition")["graph"]["notify"] == ["slack://***", "{{ env.ALERTS }}"]
 
 
+def test_the_pages_of_a_schedule_and_of_its_run_mask_the_same_params(lab, site):
+    lab.client.graphs.publish(define("g", asset("a"), params={"api_token": "", "region": ""}))
+    given = {"api_token": "hunter2hunter2", "region": "north"}
+    schedule = lab.client.schedules.create("g", "@daily", params=given)
+    lab.daemon()
+    lab.answer(lab.client.schedules.trigger(schedule.id))
+    for url in f"/schedules/{schedule.id}", "/graphs/g/runs/latest":
+        page = site.page(url)
+        assert "north" in page.text
+        assert "hunter2" not in page.html
+
+
 def test_a_password_that_is_typed_into_a_backfill_reaches_it_unmasked(lab, site):
     lab.client.graphs.publish(define("g", asset("a"), partition="daily", params={"dsn": ""}))
     (order,) = site.page("/graphs/g/backfill?params.dsn=pg://me:typed@db/x").values("data-body")

@@ -91,7 +91,7 @@ class Schedules:
         )
 
     def update(self, schedule: str, cron: str | None = None, **settings: Unpack[Settings]) -> ScheduleView:
-        """Change what is given. What a definition declares is set again when that is next published."""
+        """Change what is given. What a definition declares returns when a change to it is published."""
 
         def change(old: ScheduleRecord, batch: Batch, now: float) -> ScheduleRecord:
             new = self._with(old if cron is None else replace(old, cron=cron), settings)
@@ -147,12 +147,19 @@ class Schedules:
         coming = times.upcoming(self._connection.clock.now(), count)
         return [Occurrence(moment(at), firing_partition(times, grid, at)[0]) for at in coming]
 
-    def misses(self, graph: str, *, limit: int = 20, found: bool = False) -> builtins.list[MissView]:
-        """A graph's missed occurrences, newest first; with `found`, also those that found their run."""
+    def misses(
+        self, graph: str, *, schedule: str | None = None, limit: int = 20, found: bool = False
+    ) -> builtins.list[MissView]:
+        """The misses of a graph or of one of its schedules, newest first.
+
+        With `found`, they include the occurrences that found their run.
+        """
         self._connection.graph(graph)
         records = self._connection.ledger.records(keys.misses(graph), MissRecord, reverse=True, page=100)
         wanted = (
-            miss for miss in islice(records, max(limit, 1000)) if found or miss.reason != schedules.FOUND
+            miss
+            for miss in islice(records, max(limit, 1000))
+            if schedule in (None, miss.schedule) and (found or miss.reason != schedules.FOUND)
         )
         return [miss_view(miss) for miss in islice(wanted, limit)]
 

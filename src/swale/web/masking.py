@@ -45,8 +45,9 @@ def node_view(graph: Graph, name: str) -> dict[str, Any]:
 
 
 def params_view(graph: Graph, given: dict[str, Any] | None = None) -> dict[str, Any]:
-    """The graph's params, with those that a run was given in their place, as they may be shown."""
-    shown: dict[str, Any] = _masked(graph.params | (given or {}), Masker.of(os.environ, graph.secrets))
+    """The graph's params, or else those that a run or a schedule was given, as they may be shown."""
+    params = graph.params if given is None else given
+    shown: dict[str, Any] = _masked(params, Masker.of(os.environ, graph.secrets))
     return shown
 
 

@@ -122,8 +122,7 @@ def show(client: "Client", name: str, count: int, limit: int, as_json: bool) -> 
     """Show a schedule, its coming firings and its misses."""
     found = client.schedules.get(name)
     upcoming = client.schedules.upcoming(name, count)
-    misses = client.schedules.misses(found.graph, limit=max(limit, 1000))
-    misses = [miss for miss in misses if miss.schedule == name][:limit]
+    misses = client.schedules.misses(found.graph, schedule=name, limit=limit)
     if as_json:
         print_json(asdict(found) | {"upcoming": upcoming, "misses": misses})
         return
@@ -167,7 +166,7 @@ def update(client: "Client", name: str, no_params: bool, as_json: bool, **flags:
     updated = client.schedules.update(name, **settings)
     _report(updated, "updated", as_json)
     if updated.source == "definition":
-        note("it is declared in its graph's file, whose settings return when that is next published")
+        note("it is declared in its graph's file, whose settings return when a change to that is published")
 
 
 @schedule.command()

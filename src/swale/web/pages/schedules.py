@@ -4,6 +4,7 @@ from litestar import Response
 
 from swale.client.views import paged
 from swale.web.api.routing import Name, PageNumber, Search, Swale
+from swale.web.masking import params_view
 from swale.web.rendering import Visit, render_page, shows
 
 _ROWS = 50
@@ -32,13 +33,13 @@ def schedules(request: Visit, client: Swale, page: PageNumber = 1, search: Searc
 @shows("/schedules/{id:str}")
 def schedule(request: Visit, client: Swale, id: Name) -> Response[str]:
     found = client.schedules.get(id)
-    misses = client.schedules.misses(found.graph, limit=_MISSES[1])
     return render_page(
         request,
         "schedule.html",
         schedule=found,
+        params=params_view(client.graphs.definition(found.graph), found.params),
         upcoming=client.schedules.upcoming(id, 8) if found.state == "active" else [],
-        misses=[miss for miss in misses if miss.schedule == id],
+        misses=client.schedules.misses(found.graph, schedule=id, limit=_MISSES[1]),
     )
 
 
