@@ -2,6 +2,7 @@ import pytest
 
 from support.lab import asset, broken, define, ok
 from swale import BackfillOptions, Refused, UserError
+from swale.engine.events import Notice
 from swale.operators.job import Skipped
 
 DAYS = ["20240101", "20240102", "20240103", "20240104"]
@@ -210,6 +211,40 @@ def test_a_backfill_does_not_wait_for_a_yesterday_that_failed(lab, mode):
     fail_on(lab, DAYS[1])
     report = lab.backfill(plan(lab, running_total(), max_parallel=4, on_failure=mode))
     assert row(report) == (1, 1, 0, 2, 0, False)
+
+
+@pytest.mark.parametrize("waiting", [DAYS[2:3], DAYS[3:], DAYS[2:]])
+def test_nor_does_it_wait_for_a_daemons_run_that_needs_that_yesterday(lab, waiting):
+    fail_on(lab, DAYS[1])
+    lab.client.graphs.publish(running_total())
+    lab.daemon()
+    lab.answer(lab.client.requests.start("g", waiting))
+    engine = lab.begin_backfill(prepared := plan(lab, "g", max_parallel=4, on_failure="continue"))
+    lab.finish(engine, within=30)
+    report = lab.client.backfills.get(prepared.record.id)
+    assert (report.backfill.state, report.summary.running) == ("failed", len(waiting))
+
+
+def test_after_a_failure_it_still_waits_for_a_yesterday_that_is_being_made_elsewhere(lab):
+    graph = daily(asset("a", {"asset": "g.a", "from": -2, "to": -2}), start="20240101")
+    fail_on(lab, DAYS[0])
+    lab.seconds["a"] = 10
+    lab.begin(graph, DAYS[1])
+    lab.advance(0.5)
+    lab.seconds.clear()
+    report = lab.backfill(plan(lab, graph, max_parallel=4, on_failure="continue"))
+    assert [part.status for part in report.partitions] == ["failed", "succeeded", "queued", "succeeded"]
+
+
+def test_a_backfill_says_once_whose_run_it_has_long_been_waiting_for(lab):
+    for day, seconds in (DAYS[0], 1), (DAYS[1], 10):
+        lab.seconds["a"] = seconds
+        lab.begin(daily(), day)
+        lab.advance(0.1)
+    assert lab.backfill(plan(lab, end="2024-01-02", max_parallel=2)).ok
+    assert [event.text for event in lab.events if isinstance(event, Notice)] == [
+        "g/20240102: waiting for `swale run`, process 1 on lab, which has the run"
+    ]
 
 
 def test_a_detached_backfill_outlives_its_daemon_and_can_be_cancelled(lab):

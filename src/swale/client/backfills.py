@@ -14,7 +14,7 @@ from swale.client.definitions import Definition, check_same_project, is_file, lo
 from swale.client.requests import Ticket, published, submit
 from swale.definition.graph import Graph
 from swale.definition.params import bind_params
-from swale.engine.backfill_pass import needs_own_past
+from swale.engine.backfill_pass import own_past
 from swale.engine.backfills import BackfillOrder, busy, cancel_unowned
 from swale.engine.blueprints import Blueprint
 from swale.engine.events import Listener
@@ -270,7 +270,7 @@ def _checked(options: BackfillOptions | None) -> BackfillOptions:
 
 
 def _prepared(record: BackfillRecord, graph: Graph, notes: list[str]) -> Prepared:
-    if record.options.reverse and needs_own_past(graph):
+    if record.options.reverse and own_past(graph):
         notes = [*notes, "each partition needs earlier ones, so they run oldest first despite --reverse"]
     return Prepared(record, graph, notes)
 

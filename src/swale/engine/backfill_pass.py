@@ -7,9 +7,11 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from swale.definition.graph import Graph
+from swale.definition.graph import Graph, Input
+from swale.engine.backfill_elsewhere import Elsewhere
 from swale.engine.backfill_progress import Eligibility, existing_runs, partition_status
 from swale.engine.events import BackfillEvent, Notice
+from swale.engine.inputs import Piece
 from swale.engine.reruns import rerun
 from swale.engine.run import Run
 from swale.engine.runs import Runs
@@ -28,7 +30,6 @@ _LOOKS_PER_TURN = 500
 _PAGE = 64
 _WAITING = 256
 """How many of its runs may wait for other graphs, beyond those that have a place."""
-_POLL = 0.2
 _STUCK_SECONDS = 2.0
 
 
@@ -44,13 +45,12 @@ class Pass:
         self.record = self._stored = record
         self._blueprint = world.blueprints[record.version.definition]
         self._eligible = Eligibility(world.ledger, runs.inputs.stale, record, self._blueprint)
-        self._chained = needs_own_past(self._blueprint.graph)
+        self._own_past = own_past(self._blueprint.graph)
+        self._chained = bool(self._own_past)
         self._ahead = self._partitions()
         self._again: deque[str] = deque()
         self._flying: dict[str, Run] = {}
-        self._elsewhere: dict[str, None] = {}
-        """Partitions whose runs something else has in hand. They are waited for."""
-        self._polled = 0.0
+        self._elsewhere = Elsewhere(world, wake)
         self._tries: dict[str, int] = {}
         self._retries = record.options.retries
         self._idle_since: float | None = None
@@ -59,7 +59,7 @@ class Pass:
 
     def advance(self) -> None:
         """Count what has settled, take up more partitions, and end when nothing is left."""
-        self._look_elsewhere()
+        self._again += self._elsewhere.take_freed()
         failing = any(self._is_last_failure(run) for run in self._flying.values() if run.closed)
         if (failing or self.record.failed) and self.record.options.on_failure != "continue":
             self._halt(cancel=self.record.options.on_failure == "fail-fast")
@@ -128,9 +128,11 @@ class Pass:
         status = partition_status(old, backfill, ())
         if partition not in self._tries and not self._eligible(old, status):
             return False
-        if path in self._runs.owned or (old is not None and old.owner is not None):
-            self._elsewhere[partition] = None
-            self._wake(_POLL)
+        if path in self._runs.owned:
+            self._elsewhere.add(self._runs.owned[path].record)
+            return True
+        if old is not None and old.owner is not None:
+            self._elsewhere.add(old)
             return True
         if backfill.select:
             try:
@@ -206,32 +208,23 @@ class Pass:
                 run.scheduler.cancel(run.state)
                 self._runs.touch(run)
 
-    def _look_elsewhere(self) -> None:
-        world = self._world
-        if not self._elsewhere:
-            return
-        self._wake(_POLL)
-        if world.turn.monotonic - self._polled < _POLL / 2:
-            return
-        self._polled = world.turn.monotonic
-        partitions = list(self._elsewhere)
-        found = world.ledger.runs([keys.run_path(self.record.graph, name) for name in partitions])
-        for partition, seen in zip(partitions, found, strict=True):
-            if seen.record is None or seen.record.owner is None:
-                del self._elsewhere[partition]
-                self._again.append(partition)
-
     def _see_to_waiting(self) -> None:
         """Say what the backfill waits for, and let go of runs that wait for what it will never make."""
         world = self._world
         runs = [run for run in self._flying.values() if not run.closed]
-        if not runs or len(runs) < len(self._flying) or self._elsewhere or any(map(_has_work, runs)):
+        broken = self._chained and self.record.failed > 0
+        if (
+            not (runs or self._elsewhere)
+            or len(runs) < len(self._flying)
+            or any(map(_has_work, runs))
+            or not all(broken and self._lacks_own_past(run) for run in self._elsewhere)
+        ):
             self._idle_since = None
             return
         self._idle_since = self._idle_since or world.turn.monotonic
         stuck = world.turn.monotonic - self._idle_since >= _STUCK_SECONDS
-        if self._halted or (stuck and self._chained and self.record.failed):
-            self._halted = True
+        if self._halted or (stuck and broken):
+            self._halt(cancel=False)
             for run in runs:
                 self._runs.release(run)
         elif not stuck:
@@ -243,6 +236,10 @@ class Pass:
                 name = f"{self.record.graph}/{runs[0].record.partition}"
                 world.turn.own.events.append(Notice(f"{name}: {held.id}: {held.detail}"))
 
+    def _lacks_own_past(self, run: RunRecord) -> bool:
+        found = (self._runs.inputs.gather(run, self._blueprint, entry) for entry in self._own_past)
+        return any(isinstance(each, Piece) for each in found)
+
     def _write(self) -> None:
         if self.record is not self._stored:
             change: Change = self._world.turn.own
@@ -251,9 +248,9 @@ class Pass:
             self._stored = self.record
 
 
-def needs_own_past(graph: Graph) -> bool:
-    """Whether a partition needs earlier ones of the same graph, so that they must run oldest first."""
-    return any(entry.graph == graph.name for node in graph.nodes for entry in node.inputs)
+def own_past(graph: Graph) -> list[Input]:
+    """What a partition needs of earlier ones of the same graph. With any, they must run oldest first."""
+    return [entry for node in graph.nodes for entry in node.inputs if entry.graph == graph.name]
 
 
 def _keeps_place(run: Run) -> bool:

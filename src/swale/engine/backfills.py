@@ -7,6 +7,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from swale.engine.backfill_elsewhere import engine_label
 from swale.engine.backfill_pass import Pass
 from swale.engine.blueprints import Blueprints
 from swale.engine.claims import unserved_pools
@@ -22,7 +23,6 @@ from swale.store.alerts import News
 from swale.store.interface import Batch
 from swale.store.ledger import Damaged, Ledger, Seen
 from swale.store.orders import BackfillRecord
-from swale.store.records import EngineRecord
 from swale.store.writing import put_backfill
 
 
@@ -35,8 +35,7 @@ class BackfillOrder(msgspec.Struct):
 
 def busy(ledger: Ledger, backfill: BackfillRecord) -> Refused:
     """The refusal of a second executor."""
-    engine = ledger.get(f"{keys.ENGINES}{backfill.owner}", EngineRecord)
-    who = engine.label if engine else "another process"
+    who = engine_label(ledger, backfill.owner)
     return Refused(
         f"backfill {backfill.id} is being run by {who}: watch it with `swale backfills {backfill.id}`, "
         "or end it by adding --cancel"
