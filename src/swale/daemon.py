@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from numbers import Real
 
 from swale.client.connection import Connection, StoreLocation
 from swale.client.views import Health
+from swale.definition.names import is_name
 from swale.engine.events import Listener
 from swale.engine.executor import Executor
 from swale.engine.local import LocalExecutor
@@ -42,8 +44,11 @@ class Daemon:
         concurrency = named.pop(DEFAULT_POOL, concurrency)
         if min([concurrency, *named.values()]) < 1:
             raise UserError("the concurrency and each pool's size must be at least 1")
-        if retention is not None and retention < 0:
-            raise UserError("the retention cannot be negative")
+        if odd := [name for name in named if not is_name(name)]:
+            raise UserError(f"`{odd[0]}` cannot name a pool: use lower-case letters, digits and `_`")
+        for name, seconds in ("sync_interval", sync_interval), ("retention", retention), ("grace", grace):
+            if seconds is not None and not (isinstance(seconds, Real) and float(seconds) >= 0):
+                raise UserError(f"`{name}` is {seconds!r}, and must be a number of seconds from 0 up")
         executor: Callable[..., Executor] = LocalExecutor
         if clusters:
             from swale.engine.remote.routing import RoutingExecutor, check_clusters

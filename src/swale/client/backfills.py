@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Iterable, Mapping
+from datetime import date
 from itertools import islice
 
 import msgspec
@@ -59,8 +60,8 @@ class Backfills:
     def plan(
         self,
         target: Definition,
-        start: str,
-        end: str,
+        start: str | date,
+        end: str | date,
         options: BackfillOptions | None = None,
         *,
         params: Mapping[str, object] | None = None,
@@ -82,7 +83,7 @@ class Backfills:
                 "--partition and --timezone are for a graph without any"
             )
         else:
-            plan, notes = plan_on_grid(blueprint.grid, start, end, now)
+            plan, notes = plan_on_grid(blueprint.grid, str(start), str(end), now)
         name, options = connection.ids.new(), _checked(options)
         record = BackfillRecord(name, graph.name, plan, version, now, options, name, from_file=from_file)
         chosen = check_selection(blueprint.tasks, select)

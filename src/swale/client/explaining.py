@@ -11,6 +11,7 @@ from swale.client.schedules import Schedules
 from swale.client.views import NodeView, View
 from swale.engine.claims import why_unserved
 from swale.engine.inputs import Inputs, foreign_inputs
+from swale.errors import UserError
 from swale.flow.status import SUCCEEDED
 from swale.periods.tangles import time_rank
 from swale.periods.zones import utc_text
@@ -34,6 +35,8 @@ def why(connection: Connection, graph: str, partition: str | None, node: str | N
     """The reasons at the level that was asked about."""
     connection.graph(graph)
     if partition is None:
+        if node is not None:
+            raise UserError(f"a node belongs to a run: name a partition for `{node}`, or `latest`")
         return Why(graph, None, _of_graph(connection, graph), [])
     partition = connection.partition(graph, partition)
     record = connection.ledger.run(keys.run_path(graph, partition)).record

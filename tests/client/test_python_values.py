@@ -1,0 +1,36 @@
+"""What a program is likely to pass, and the command line never does."""
+
+from datetime import date, datetime, timedelta
+
+import pytest
+
+from support.lab import asset, define
+from swale import Daemon, UserError
+
+
+@pytest.mark.parametrize("kind", ["none", "daily"])
+def test_a_backfill_takes_dates_and_times_as_it_takes_their_text(lab, kind):
+    graph = define("g", asset("a"), partition=kind)
+    for end, count in (date(2024, 1, 3), 3), (datetime.fromisoformat("2024-01-03T00:00Z"), 2):
+        assert lab.client.backfills.plan(graph, date(2024, 1, 1), end).record.plan.count == count
+
+
+def test_why_refuses_a_node_without_a_partition(lab):
+    lab.run(define("g", asset("a")))
+    with pytest.raises(UserError, match="name a partition"):
+        lab.client.why("g", node="a")
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"pools": {"Big/one": 1}}, "cannot name a pool"),
+        ({"grace": -1}, "`grace` is -1"),
+        ({"sync_interval": float("nan")}, "`sync_interval` is nan"),
+        ({"retention": timedelta(days=1)}, "a number of seconds"),
+    ],
+)
+def test_a_daemon_refuses_settings_that_cannot_work_before_it_makes_a_store(tmp_path, settings, said):
+    with pytest.raises(UserError, match=said):
+        Daemon(tmp_path / "store", **settings)
+    assert not (tmp_path / "store").exists()
