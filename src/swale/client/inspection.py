@@ -120,11 +120,11 @@ class Inspection:
         record = self.run.record
         if task.status is not READY or reason.until is not None:
             return reason
+        if record.state is RunStatus.QUEUED and (self.alive or record.for_daemon):
+            return Reason("next", "its run is queued")
         if not self.alive:
             waits = "waits for a daemon to take it up" if record.for_daemon else "was interrupted"
             return Reason("next", f"its run {waits}")
-        if record.state is RunStatus.QUEUED:
-            return Reason("next", "its run is queued")
         if reason.kind == "next" and self._owner is not None:
             # A live engine starts whatever fits, and its own pools are the one thing that is not on record.
             pool = task.task.pool or DEFAULT_POOL
