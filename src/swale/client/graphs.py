@@ -2,6 +2,7 @@
 
 import builtins
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -54,11 +55,9 @@ class Graphs:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def list(self, *, start: str = "", limit: int | None = None) -> list[GraphView]:
-        """The graphs by name, from the name `start` on."""
-        ledger = self._connection.ledger
-        rows = ledger.store.scan(keys.GRAPHS, start=keys.graph(start), limit=limit)
-        return self._views(ledger.get_many([key for key, _ in rows], GraphRecord), keys.RUN_COUNTS)
+    def list(self) -> list[GraphView]:
+        """The graphs by name."""
+        return self._views(self._connection.ledger.records(keys.GRAPHS, GraphRecord), keys.RUN_COUNTS)
 
     def get(self, name: str) -> GraphView:
         """One graph."""
@@ -144,7 +143,7 @@ class Graphs:
                         pending.append(connection.blueprints[record.published.definition].graph)
         return notes
 
-    def _views(self, records: builtins.list[GraphRecord], counters: str) -> builtins.list[GraphView]:
+    def _views(self, records: Iterable[GraphRecord], counters: str) -> builtins.list[GraphView]:
         ledger = self._connection.ledger
         counts = {counters + name: value for name, value in ledger.counters(counters).items()}
         schedules, alive = timetables(self._connection), ledger.alive()
