@@ -74,7 +74,7 @@ def test_an_alert_url_that_was_written_out_shows_only_its_scheme(lab, site):
     assert site.api("/graphs/g/definition")["graph"]["notify"] == ["slack://***", "{{ env.ALERTS }}"]
 
 
-def test_the_pages_of_a_schedule_and_of_its_run_mask_the_same_params(lab, site):
+def test_the_pages_and_the_api_mask_the_params_of_a_schedule_and_of_its_run(lab, site):
     lab.client.graphs.publish(define("g", asset("a"), params={"api_token": "", "region": ""}))
     given = {"api_token": "hunter2hunter2", "region": "north"}
     schedule = lab.client.schedules.create("g", "@daily", params=given)
@@ -84,6 +84,8 @@ def test_the_pages_of_a_schedule_and_of_its_run_mask_the_same_params(lab, site):
         page = site.page(url)
         assert "north" in page.text
         assert "hunter2" not in page.html
+    for call in "/schedules", "/graphs", "/graphs/g", "/graphs/g/runs", "/graphs/g/runs/latest":
+        assert '{"api_token":"***","region":"north"}' in site.get(f"/api/v1{call}").text, call
 
 
 def test_a_password_that_is_typed_into_a_backfill_reaches_it_unmasked(lab, site):

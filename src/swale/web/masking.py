@@ -51,6 +51,22 @@ def params_view(graph: Graph, given: dict[str, Any] | None = None) -> dict[str, 
     return shown
 
 
+def masked_json(data: bytes) -> bytes:
+    """An answer of the API, as it may be shown. Runs and schedules lie at many depths in those."""
+    if b'"params":{"' in data:
+        data = msgspec.json.encode(_with_params_masked(msgspec.json.decode(data), Masker.of(os.environ, ())))
+    return URLS.json(data) or data
+
+
+def _with_params_masked(value: Any, masker: Masker) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: (_masked if key == "params" else _with_params_masked)(part, masker)
+            for key, part in value.items()
+        }
+    return [_with_params_masked(part, masker) for part in value] if isinstance(value, list) else value
+
+
 def _scheme_only(url: str) -> str:
     scheme, separator, _ = url.partition("://")
     return f"{scheme}://{_HIDDEN}" if separator else url

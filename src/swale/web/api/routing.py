@@ -14,7 +14,7 @@ from litestar.types import Serializer
 from swale.client.client import Client
 from swale.client.views import View
 from swale.limits import MEMBERS
-from swale.web.masking import URLS
+from swale.web.masking import masked_json
 
 T = TypeVar("T")
 PREFIX = "/api/v1"
@@ -58,11 +58,11 @@ class Order(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class MaskedResponse(Response[T]):
-    """JSON without the password of any URL."""
+    """JSON without the password of any URL, or a secret in `params`."""
 
     def render(self, content: Any, media_type: str, enc_hook: Serializer = default_serializer) -> bytes:
         data = super().render(content, media_type, enc_hook)
-        return (URLS.json(data) or data) if media_type == "application/json" else data
+        return masked_json(data) if media_type == "application/json" else data
 
 
 _FAILURES = {
