@@ -63,6 +63,7 @@ def test_runs_from_before_a_graph_had_partitions_are_its_oldest(lab):
     keys = ["none", "trial", "20260901", "20260902"]
     for key in keys:
         lab.run(define("g", asset("a"), partition="daily" if key.isdigit() else "none"), key)
+        assert lab.client.runs.summary("g", "latest").partition == key
     for at, key in enumerate(keys):
         assert [run.partition for run in lab.client.runs.list("g", limit=len(keys) - at)] == keys[at:]
         assert [run.partition for run in lab.client.runs.list("g", since=key)] == keys[at:]

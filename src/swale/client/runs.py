@@ -19,9 +19,6 @@ from swale.store import keys
 from swale.store.ledger import Ledger
 from swale.store.records import RunRecord
 
-_PAST_DATES = ":"
-"""Sorts after every key that begins with a digit, and before every other."""
-
 
 def newest_runs(
     ledger: Ledger, blueprint: Blueprint, limit: int, *, before: RunRecord | None = None, page: int = 1000
@@ -43,7 +40,9 @@ def _by_partition(ledger: Ledger, blueprint: Blueprint, before: str | None, page
     def down_from(key: str) -> Iterator[RunRecord]:
         return ledger.records(prefix, RunRecord, start=prefix + key, reverse=True, page=page)
 
-    dated = down_from(sort_bounds(grid, before, before)[1] if before and _is_dated(before) else _PAST_DATES)
+    dated = down_from(
+        sort_bounds(grid, before, before)[1] if before and _is_dated(before) else keys.PAST_DATES
+    )
     named = takewhile(lambda run: not _is_dated(run.partition), down_from(keys.past("")))
     if before is not None and not _is_dated(before):
         return (run for run in named if run.partition < before)
@@ -52,7 +51,7 @@ def _by_partition(ledger: Ledger, blueprint: Blueprint, before: str | None, page
 
 
 def _is_dated(key: str) -> bool:
-    return key < _PAST_DATES
+    return key < keys.PAST_DATES
 
 
 def _rank(grid: Grid, key: str) -> tuple[bool, str]:

@@ -49,6 +49,8 @@ STORINGS = "count/source/"
 PUBLISHED = "count/published"
 """Rises whenever a graph is published or unpublished."""
 
+PAST_DATES = ":"
+"""Sorts after every partition key that begins with a digit, and before every other."""
 _LATEST = 10**17 - 1
 
 

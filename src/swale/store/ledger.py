@@ -139,7 +139,7 @@ class Ledger:
         by_key = [
             run
             for prefix in (keys.runs(graph), keys.expired_runs(graph))
-            for key, raw in self.store.scan(prefix, reverse=True, limit=1)
+            for key, raw in self.store.scan(prefix, start=prefix + keys.PAST_DATES, reverse=True, limit=1)
             if (run := decode(key, raw, RunRecord)).partitioned
         ]
         if by_key:
