@@ -15,6 +15,13 @@ def test_a_backfill_takes_dates_and_times_as_it_takes_their_text(lab, kind):
         assert lab.client.backfills.plan(graph, date(2024, 1, 1), end).record.plan.count == count
 
 
+def test_a_catch_up_window_alone_means_all_that_lies_within_it(lab):
+    lab.client.graphs.publish(define("g", asset("a")))
+    create = lab.client.schedules.create
+    assert create("g", "@hourly", catchup_window=86400).catchup_policy == "all"
+    assert create("g", "@daily", catchup_window=86400, catchup_policy="skip").catchup_policy == "skip"
+
+
 def test_why_refuses_a_node_without_a_partition(lab):
     lab.run(define("g", asset("a")))
     with pytest.raises(UserError, match="name a partition"):

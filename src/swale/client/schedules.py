@@ -45,6 +45,7 @@ class Settings(TypedDict, total=False):
     catchup_policy: CatchupPolicy
     catchup_max: int | None
     catchup_window: float | None
+    """Without a `catchup_policy` beside it, it means `all`."""
     overlap: Overlap
 
 
@@ -215,6 +216,8 @@ class Schedules:
         given: dict[str, Any] = dict(settings)
         if unknown := given.keys() - Settings.__annotations__.keys():
             raise UserError(f"a schedule has no setting `{min(unknown)}`")
+        if given.get("catchup_window") is not None:
+            given.setdefault("catchup_policy", "all")
         if "params" in given:
             given["params"] = bind_params(self._connection.blueprint(schedule.graph).graph, given["params"])
         try:

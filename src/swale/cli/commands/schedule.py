@@ -70,8 +70,7 @@ def _settings_options(command: Callable[..., None]) -> Callable[..., None]:
 def _settings(flags: dict[str, Any]) -> dict[str, Any]:
     """Those that were given, as the client takes them."""
     given = {name: value for name, value in flags.items() if value not in (None, {})}
-    given |= {name: None for name in ("catchup_window", "catchup_max") if given.get(name) == _NONE}
-    return given if given.get("catchup_window") is None else {"catchup_policy": "all", **given}
+    return given | {name: None for name in ("catchup_window", "catchup_max") if given.get(name) == _NONE}
 
 
 @click.group()
