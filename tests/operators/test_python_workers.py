@@ -409,8 +409,8 @@ def test_a_function_that_no_longer_fits_the_run_names_the_commands_that_mend_it(
     project.edit("pipeline.py", old, new)
     outcome = workers.run(workers.of(graph, "f", inputs={"a": 1}))
     assert outcome.final and said in outcome.error
-    assert f"`swale run {project.file} --partition 20260915 --rerun failed`" in outcome.error
-    assert f"`swale publish {project.file}` and `swale rerun g 20260915 --current`" in outcome.error
+    assert f"`swale run {project.file}:g --partition 20260915 --rerun failed`" in outcome.error
+    assert f"`swale publish {project.file}:g` and `swale rerun g 20260915 --current`" in outcome.error
 
 
 def test_a_node_that_was_just_added_is_found_by_a_worker_that_has_the_older_file(project, workers):

@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from swale.client.backfill_reading import BackfillReading
 from swale.client.backfill_views import BackfillEntry, BackfillReport, backfill_view
 from swale.client.connection import Connection
-from swale.client.definitions import Definition, check_same_project, is_file, load, spelled
+from swale.client.definitions import Definition, check_same_project, is_file, load
 from swale.client.requests import Ticket, published, submit
 from swale.definition.graph import Graph
 from swale.definition.params import bind_params
@@ -26,6 +26,7 @@ from swale.engine.takeover import revoke
 from swale.errors import Refused, UserError
 from swale.periods.eligibility import Summary
 from swale.periods.plans import Plan, plan_clipped, plan_on_grid
+from swale.phrases import graph_in
 from swale.store import keys
 from swale.store.interface import Batch
 from swale.store.ledger import Seen
@@ -103,7 +104,7 @@ class Backfills:
         elif file is None:
             graph, version = connection.blueprints[old.version.definition].graph, old.version
         else:
-            graph, version = load(connection, spelled(file, old.graph))
+            graph, version = load(connection, graph_in(file, old.graph))
             place, was = version.place, old.version.place
             workdir = place.workdir if graph.workdir else was.workdir
             python = place.python if graph.python else was.python

@@ -38,11 +38,6 @@ def is_file(target: Definition) -> bool:
     return not isinstance(target, str) or "." in target or "/" in target
 
 
-def spelled(file: str, graph: str) -> str:
-    """What loads a graph from its file again. A Python file may hold several."""
-    return f"{file}:{graph}" if file.lower().endswith(".py") else file
-
-
 def file_digest(path: str | None) -> str | None:
     """Tells whether a file has changed. None if it cannot be read."""
     if path is not None:

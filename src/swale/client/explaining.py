@@ -1,10 +1,8 @@
 """Why a graph, a run or a node is not running."""
 
-import shlex
 from itertools import islice
 
 from swale.client.connection import Connection, check_node
-from swale.client.definitions import spelled
 from swale.client.graphs import Graphs
 from swale.client.inspection import Inspection
 from swale.client.schedules import Schedules
@@ -15,6 +13,7 @@ from swale.errors import UserError
 from swale.flow.status import SUCCEEDED
 from swale.periods.tangles import time_rank
 from swale.periods.zones import utc_text
+from swale.phrases import command_on
 from swale.store import keys
 from swale.store.orders import Start, read_request
 from swale.store.records import RunRecord, RunStatus
@@ -127,9 +126,7 @@ def _of_absent_run(connection: Connection, graph: str, partition: str) -> list[s
 def run_reason(connection: Connection, run: RunRecord, alive: bool) -> str:
     """Where a run stands as a whole, and what to type next. `alive` says whether its owner is."""
     target = f"{run.graph} {run.partition}"
-    file = run.version.place.file
-    file = "<file>" if file is None else shlex.quote(spelled(file, run.graph))
-    command = f"swale run {file}" + (f" --partition {run.partition}" if run.partition != "none" else "")
+    command = command_on("run", run.version.place.file, run.graph, run.partition)
     if run.state is RunStatus.COMPLETE:
         return "the run is complete" + (", for the nodes that were selected" if run.partial else "")
     if run.settled is not None:

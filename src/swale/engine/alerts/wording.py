@@ -1,7 +1,6 @@
 """What each alert says: what happened, and the command to type next."""
 
 import re
-import shlex
 import textwrap
 from collections.abc import Sequence
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from swale.periods.durations import format_duration
 from swale.periods.zones import utc_text
-from swale.phrases import counted
+from swale.phrases import command_on, counted
 from swale.store.alerts import Deadline, Kind, Message, Repeats
 from swale.store.orders import BackfillRecord, MissRecord, ScheduleRecord
 from swale.store.records import RunRecord
@@ -33,7 +32,7 @@ def failed(run: RunRecord, now: float) -> Message:
     where, file = f"{run.graph} {run.partition}", run.version.place.file
     again = f"swale rerun {where}"
     if not run.for_daemon and file is not None:
-        again = f"swale run {shlex.quote(file)} --partition {run.partition}"
+        again = command_on("run", file, run.graph, run.partition)
     lines = [
         f"Node `{node}` failed at {utc_text(now)}:",
         _quoted(error),

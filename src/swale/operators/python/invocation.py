@@ -15,6 +15,7 @@ from swale.operators.python.context import Context
 from swale.operators.python.contracts import Load, Mismatch, annotation_of, decode
 from swale.operators.python.messages import Call, Reply, Run, Verdict
 from swale.operators.python.values import Encoding
+from swale.phrases import command_on
 
 
 class BrokenContract(SwaleError):
@@ -25,14 +26,14 @@ class Misfit(BrokenContract):
     """The code on disk is not that which the run's graph was made from."""
 
     def __init__(self, problem: str, run: Run, hint: str = "") -> None:
-        import shlex
-
-        file = shlex.quote(run.file or "<file>")
-        partition = "" if run.partition == "none" else f" --partition {run.partition}"
+        again, publish = (
+            command_on("run", run.file, run.graph, run.partition),
+            command_on("publish", run.file, run.graph),
+        )
         super().__init__(
             f"the code does not fit this run's graph: {problem}{hint or '.'} Once the files are right, "
-            f"move the run to them with `swale run {file}{partition} --rerun failed`, or under a daemon "
-            f"with `swale publish {file}` and `swale rerun {run.graph} {run.partition} --current`"
+            f"move the run to them with `{again} --rerun failed`, or under a daemon "
+            f"with `{publish}` and `swale rerun {run.graph} {run.partition} --current`"
         )
 
 
