@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from support.zones import utc
 from swale.errors import UserError
-from swale.periods.partitions import check_key_syntax, from_sort_key, sort_key, time_key
+from swale.periods.keys import check_key_syntax, from_sort_key, sort_key, time_key
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from support.zones import CHANGES, near_a_change, utc
 from swale.errors import UserError
 from swale.periods import wallclock
 from swale.periods.interval import Interval
-from swale.periods.partitions import Grid, sort_key
+from swale.periods.keys import sort_key
+from swale.periods.partitions import Grid
 
 NEW_YORK = "America/New_York"
 KINDS = st.sampled_from(["1m", "7m", "15m", "90m", "hourly", "daily", "weekly", "monthly", "yearly"])

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from support.zones import CHANGES, WIDE_REPEATS, near_a_change, utc
 from swale.errors import UserError
-from swale.periods.partitions import Grid, check_key_syntax, sort_key
+from swale.periods.keys import check_key_syntax, sort_key
+from swale.periods.partitions import Grid
 from swale.periods.plans import Plan, plan_clipped, plan_on_grid
 
 NEW_YORK = "America/New_York"

@@ -13,7 +13,8 @@ from swale.client.views import NodeView, RunDetail, RunView, run_view
 from swale.engine.blueprints import Blueprint
 from swale.engine.run import run_interval
 from swale.errors import NotFound, UserError
-from swale.periods.partitions import Grid, check_key_syntax
+from swale.periods.keys import check_key_syntax
+from swale.periods.partitions import Grid
 from swale.periods.tangles import in_time_order, sort_bounds, time_rank
 from swale.store import keys
 from swale.store.ledger import Ledger

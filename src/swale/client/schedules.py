@@ -27,7 +27,7 @@ from swale.engine import schedules
 from swale.errors import NotFound, Refused, UserError
 from swale.periods.catchup import FiringPlan
 from swale.periods.cron import firing_partition
-from swale.periods.partitions import time_key
+from swale.periods.keys import time_key
 from swale.store import keys
 from swale.store.interface import Batch
 from swale.store.orders import MissRecord, ScheduleRecord, Start

@@ -11,7 +11,7 @@ from swale.engine.runs import Runs
 from swale.engine.turn import Change
 from swale.engine.world import NEVER, Chore, World
 from swale.errors import UserError
-from swale.periods.partitions import from_sort_key, time_key
+from swale.periods.keys import from_sort_key, time_key
 from swale.store import keys
 from swale.store.records import RunRecord, Subscription, Version
 

@@ -1,15 +1,11 @@
-"""Driving an engine in real time: the event loop, its lease, signals, and a store that is slow or away."""
+"""Driving an engine in real time: its lease, its stopping, and a store that is slow or away."""
 
 import asyncio
 import os
-import signal
-import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
-
-import uvloop
+from typing import TYPE_CHECKING, TypeVar
 
 from swale.engine.alarm import Alarm
 from swale.engine.blueprints import Blueprints
@@ -18,6 +14,7 @@ from swale.engine.events import Listener, Stopping
 from swale.engine.executor import Executor
 from swale.engine.ids import Ids
 from swale.engine.journal import Revoked
+from swale.engine.main_loop import run_until_stopped
 from swale.engine.options import Options
 from swale.engine.store_thread import StoreThread
 from swale.engine.turn import Turn
@@ -84,7 +81,7 @@ class Service:
 
     def run(self) -> None:
         """Serve on an event loop of its own. In the main thread, SIGINT, SIGTERM and SIGHUP stop it."""
-        run_blocking(self._serve_with_signals(), self.stop)
+        run_until_stopped(self.serve, self.stop)
 
     def stop(self) -> None:
         """Stop after the grace period. Told again, end that, or else kill. Any thread may call this."""
@@ -125,23 +122,6 @@ class Service:
             self._thread.close()
             if self._detour is not None:
                 self._detour.close()
-
-    async def _serve_with_signals(self) -> None:
-        loop = asyncio.get_running_loop()
-        signals = []
-        if threading.current_thread() is threading.main_thread():
-            # Under nohup, SIGHUP is ignored and stays so.
-            hangup = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL else []
-            signals = [signal.SIGINT, signal.SIGTERM, *hangup]
-        before = {number: signal.getsignal(number) for number in signals}
-        for number in signals:
-            loop.add_signal_handler(number, self._stop)
-        try:
-            await self.serve()
-        finally:
-            for number, handler in before.items():
-                loop.remove_signal_handler(number)
-                signal.signal(number, handler)
 
     async def _serve_once(self, cut_off: tuple[Engine, Turn] | None) -> tuple[Engine, Turn] | None:
         """One engine's life. If its lease ends with a turn uncommitted, that is returned."""
@@ -310,25 +290,3 @@ def _plan_and_commit(engine: Engine, *, wait: bool) -> tuple[Turn, bool]:
     except (Busy, StoreError):
         return turn, False
     return turn, True
-
-
-def run_blocking(main: Coroutine[Any, Any, None], interrupt: Callable[[], None]) -> None:
-    """Run a coroutine to its end on a new loop: in a thread, if this one has a loop, as a notebook's does."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        inside_loop = False
-    else:
-        inside_loop = True
-    if not inside_loop:
-        uvloop.run(main)
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as pool:
-        finished = pool.submit(uvloop.run, main)
-        try:
-            finished.result()
-        except KeyboardInterrupt:
-            interrupt()
-            finished.result()

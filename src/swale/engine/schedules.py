@@ -12,7 +12,8 @@ from swale.engine.new_runs import new_run, queue_run
 from swale.errors import Refused, UserError
 from swale.periods.catchup import FiringPlan, Miss, Reason, missed, plan_firing
 from swale.periods.cron import Cron, cron, firing_partition
-from swale.periods.partitions import Grid, from_sort_key
+from swale.periods.keys import from_sort_key
+from swale.periods.partitions import Grid
 from swale.store import keys
 from swale.store.interface import Batch
 from swale.store.ledger import Ledger, decode

@@ -7,7 +7,8 @@ from itertools import chain
 from swale.periods import wallclock
 from swale.periods.cronfields import Fields
 from swale.periods.interval import Interval
-from swale.periods.partitions import SAMPLE_DAYS, Grid, time_key
+from swale.periods.keys import time_key
+from swale.periods.partitions import SAMPLE_DAYS, Grid
 from swale.periods.rulers import numbers
 from swale.periods.wallclock import DAY, HOUR, MICROS
 from swale.periods.zones import zone

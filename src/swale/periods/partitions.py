@@ -9,12 +9,10 @@ from swale.errors import UserError, did_you_mean
 from swale.periods import keys, wallclock
 from swale.periods.durations import exact_microseconds
 from swale.periods.interval import Interval
-from swale.periods.keys import Spelling, check_key_syntax, from_sort_key, sort_key, time_key
+from swale.periods.keys import Spelling, check_key_syntax
 from swale.periods.rulers import CALENDAR_KINDS, Hours, Ruler, Steps, calendar_ruler, numbers
 from swale.periods.wallclock import DAY, HOUR, MICROS
 from swale.periods.zones import zone
-
-__all__ = ["Grid", "check_key_syntax", "from_sort_key", "sort_key", "time_key"]
 
 _FORMS = {
     "none": "",

@@ -1,6 +1,6 @@
 """Where each record stands. A function that ends in `s`, and a constant, give a prefix to scan."""
 
-from swale.periods.partitions import sort_key
+from swale.periods.keys import sort_key
 from swale.store.records import RunRecord
 
 GRAPHS = "graph/"

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from swale.engine.events import BackfillEvent, NodeEvent, RunEvent
-from swale.periods.partitions import sort_key
+from swale.periods.keys import sort_key
 from swale.store.records import NodeRecord
 
 

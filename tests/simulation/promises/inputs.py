@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from simulation.graphs import FIRST_MINUTE, partition_key
 from simulation.promises.records import minute_of
-from swale.periods.partitions import sort_key
+from swale.periods.keys import sort_key
 
 FIRST = minute_of(partition_key(FIRST_MINUTE))
 

@@ -1,6 +1,6 @@
 """Each request is answered once, in the commit that applies it."""
 
-from swale.periods.partitions import sort_key
+from swale.periods.keys import sort_key
 from swale.store.orders import Cancel, Complete, Rerun, Start
 
 

@@ -1,7 +1,7 @@
 """A recorded success runs again only on request, and no attempt is lost from the history."""
 
 from simulation.promises.records import HANDLERS, made_from, minute_of
-from swale.periods.partitions import sort_key
+from swale.periods.keys import sort_key
 from swale.store.orders import Complete, Rerun
 
 

@@ -2,7 +2,7 @@
 
 import swale
 from simulation.promises.inputs import is_there, needed_paths
-from swale.periods.partitions import sort_key
+from swale.periods.keys import sort_key
 
 _FINAL = {"succeeded", "failed", "cancelled", "blocked", "skipped"}
 

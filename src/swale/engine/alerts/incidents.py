@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from swale.engine.alerts import wording
-from swale.periods.partitions import sort_key
+from swale.periods.keys import sort_key
 from swale.store.alerts import Completion, Incident, Kind, Mark, Message, Repeats, Trouble
 
 HOUR = 3600.0

@@ -7,7 +7,7 @@ from litestar.params import FromQuery
 
 from swale.client.overview import GraphCard
 from swale.definition.graph import Graph
-from swale.periods.partitions import time_key
+from swale.periods.keys import time_key
 from swale.web.api.routing import Before, Last, Name, PageNumber, Swale
 from swale.web.api.runs import run_listing
 from swale.web.masking import definition_view, params_view
