@@ -43,8 +43,9 @@ def queue_run(batch: Batch, ledger: Ledger, expired: RunRecord | None, run: RunR
     """Store a new run. It starts afresh, so the results that retention kept of an earlier one go."""
     if expired is not None:
         path = keys.run_path(run.graph, run.partition)
-        for prefix in keys.nodes(path), keys.members(path), keys.histories(path), keys.output(path) + "/":
-            batch.writes.update((key, None) for key, _ in ledger.rows(prefix, page=64))
+        for prefix in keys.nodes(path), keys.members(path), keys.histories(path):
+            batch.writes.update((key, None) for key, _ in ledger.rows(prefix))
+        batch.writes.update(dict.fromkeys(ledger.output_keys(path)))
         batch.writes[keys.SWEEPS + path] = run.id.encode()
     put_run(batch, expired, run)
     batch.signal = True

@@ -146,6 +146,10 @@ class Ledger:
             found.append(max(by_key, key=lambda run: keys.run_path(graph, run.partition)))
         return max(found, key=lambda run: run.requested, default=None)
 
+    def output_keys(self, path: str) -> Iterator[str]:
+        """The keys of a run's outputs that are stored apart. A scan brings the values, so it takes few."""
+        return (key for key, _ in self.rows(keys.output(path) + "/", page=4))
+
     def nodes(self, path: str) -> dict[str, NodeRecord]:
         """A run's node records, by name."""
         return self.by_suffix(keys.nodes(path), NodeRecord)

@@ -31,7 +31,6 @@ SLICE = 1000
 
 _RUNS_AT_ONCE = 32
 _BLOBS_PER_STEP = 64
-_OUTPUTS_PER_READ = 4
 
 
 class Sweeper(Background):
@@ -106,7 +105,7 @@ class Sweeper(Background):
         ):
             last = decode(key, raw, NodeRecord).last
             yield key, 0 if last is None else last.serial
-        for key, _ in ledger.rows(keys.output(path) + "/", page=_OUTPUTS_PER_READ):
+        for key in ledger.output_keys(path):
             if run is None or whole or not is_kept_output(ledger, run, key):
                 yield key, 0
 
