@@ -158,3 +158,10 @@ def test_one_dag_of_several_in_a_file_is_resumed_and_named_in_what_to_type(swale
     swale.touch("mended")
     assert swale(*advice).lines[-1] == "g/20240101: complete"
     assert counts(swale.json("backfill", "--continue", name)) == (4, 0, 0, 0, 1)
+
+
+def test_a_list_that_is_too_long_is_refused_before_anything_runs(swale):
+    file = swale.define(shell("a", "touch ran"))
+    vast = "--start-date", "2026-01-01", "--end-date", "2026-01-02", "--partition", "1ms"
+    assert "at most 1,000,000" in swale("backfill", file, *vast, "--json", "--limit", "0", code=1).err
+    assert not (swale.folder / "ran").exists()

@@ -21,6 +21,15 @@ _LISTED = 1_000_000
 _Chosen = Callable[[RunRecord | None, Status], bool]
 
 
+def check_page(record: BackfillRecord, offset: int, limit: int) -> None:
+    """Refuse a page of partitions that cannot be listed."""
+    total = record.plan.count
+    if min(offset, limit) < 0 or min(limit or total, total - offset) > _LISTED:
+        raise UserError(
+            f"--offset and --limit cannot be negative, and at most {_LISTED:,} partitions are listed"
+        )
+
+
 class BackfillReading:
     """It needs no store: without one, no partition has a run."""
 
@@ -71,10 +80,7 @@ class BackfillReading:
     ) -> BackfillReport:
         """The counts, and one page of the partitions. A limit of 0 is all."""
         plan = record.plan
-        if min(offset, limit) < 0 or min(limit or plan.count, plan.count - offset) > _LISTED:
-            raise UserError(
-                f"--offset and --limit cannot be negative, and at most {_LISTED:,} partitions are listed"
-            )
+        check_page(record, offset, limit)
         page = list(islice(plan.slices(record.options.reverse, offset), min(limit, _LISTED) or None))
         runs: list[RunRecord | None] = [None] * len(page)
         if self._ledger is not None:

@@ -109,6 +109,10 @@ def backfill(
             print_partitions(report, f"dry run: {report.backfill.selected:,} to run")
         note(*prepared.notes)
         return 0
+    if as_json:
+        from swale.client.backfill_reading import check_page
+
+        check_page(prepared.record, offset, limit)
     if detach:
         _detach(client, prepared, page if as_json else None)
         return 0
