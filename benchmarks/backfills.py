@@ -45,15 +45,17 @@ def _backfill(bench: Bench, node: dict[str, object], size: int) -> Timing:
 
 
 def _rate(bench: Bench, kind: str, node: dict[str, object]) -> Iterator[Figure]:
-    size = bench.size(10_000, 1000)
-    one, few, many = (_backfill(bench, node, count) for count in (1, size // 5, size))
-    lone, graph = (from_nodes(bench, {f"t{i}": node for i in range(n)}).run(bench) for n in (1, size))
-    rate, nodes_rate = (
-        (size - 1) / beyond(many.seconds, one.seconds),
-        (size - 1) / beyond(graph.seconds, lone.seconds),
-    )
+    size, rounds = bench.size((10_000, 5), (1000, 1))
+    graphs = [from_nodes(bench, {f"t{i}": node for i in range(count)}) for count in (1, size)]
+    rates, nodes_rates = [], []
+    for _ in range(rounds):
+        one, many = (_backfill(bench, node, count) for count in (1, size))
+        lone, graph = (each.run(bench) for each in graphs)
+        rates.append((size - 1) / beyond(many.seconds, one.seconds))
+        nodes_rates.append((size - 1) / beyond(graph.seconds, lone.seconds))
+    rate, nodes_rate, few = median(rates), median(nodes_rates), _backfill(bench, node, size // 5)
     name = f"Backfill of {size:,} {kind}"
-    yield Figure(name, rate, "runs/s")
+    yield Figure(name, rate, "runs/s", note=f"median of {rounds}")
     yield Figure(f"{name}, against one graph", rate / nodes_rate, "x", 0.5, note=f"{nodes_rate:,.0f} nodes/s")
     note = f"{many.megabytes:.0f} MB and {few.megabytes:.0f} MB"
     yield Figure(
