@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 SkipCause = Literal["rule", "itself", "unselected"]
 """Its trigger rule; its condition or its own word; or it is no part of what was asked for."""
+_NO_COUNTS = dict.fromkeys(Status, 0)
 
 
 class TaskPast(msgspec.Struct, eq=False, kw_only=True, omit_defaults=True):
@@ -130,7 +131,7 @@ class RunState:
             for name, task in graph.tasks.items()
         }
         """The graph's tasks, and the members of those that are expanded."""
-        self.counts = dict.fromkeys(Status, 0)
+        self.counts = _NO_COUNTS.copy()
         """How many of the graph's tasks have each status."""
         self.cancelled = False
         self.halted_by: dict[str, None] = {}
