@@ -29,3 +29,9 @@ def test_a_quiet_hour_earns_no_more_than_the_burst():
     budget = Budget(0.0, 0.0)
     assert budget.wait(3600.0, 0.0, busy=True) == 0
     assert budget.wait(3601.0, 1.0, busy=True) > 5
+
+
+def test_a_client_that_never_paused_has_no_burst_left_when_the_engine_gets_busy():
+    budget = Budget(0.0, 0.0)
+    assert budget.wait(10.0, 10.0, busy=False) == 0
+    assert 0 < budget.wait(10.01, 10.01, busy=True) < 1

@@ -23,8 +23,9 @@ class Budget:
 
     def wait(self, now: float, used: float, busy: bool) -> float:
         """How long a request must wait, given the processor time that has been `used` so far."""
-        debt = self._debt + (used - self._used) - SHARE * (now - self._now)
-        self._now, self._used, self._debt = now, used, max(debt, 0.0) if busy else 0.0
+        debt = max(self._debt + (used - self._used) - SHARE * (now - self._now), 0.0)
+        # An idle engine lets every request through, but what they use counts against the next burst.
+        self._now, self._used, self._debt = now, used, debt if busy else min(debt, _BURST_SECONDS)
         return max(self._debt - _BURST_SECONDS, 0.0) / SHARE
 
 
