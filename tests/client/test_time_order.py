@@ -1,9 +1,11 @@
 """What is read around a change of the clocks that repeats more than one hour, or of the partitions."""
 
+import msgspec
 import pytest
 
 from support.lab import asset, broken, define
 from swale import BackfillOptions
+from swale.periods.partitions import Grid
 
 HOURS = [f"20251026T{hour}" for hour in ("00", "01", "02", "01b", "02b", "03")]
 MINUTES = [f"20250406T{time}" for time in ("0245", "0300", "0330", "0245b", "0300b", "0345")]
@@ -84,3 +86,11 @@ def test_an_open_range_leaves_out_the_runs_before_a_later_start(lab):
         lab.run(define("g", asset("a"), partition="daily"), key)
     lab.client.graphs.publish(define("g", asset("a"), partition="daily", start="20260903"))
     assert shown(lab) == ["20260903", "20260904"]
+
+
+@pytest.mark.parametrize(("graph", "keys"), [(troll, HOURS), (chatham, MINUTES)])
+def test_a_backfill_gives_each_node_the_interval_of_its_partition(lab, graph, keys):
+    lab.backfill(lab.client.backfills.plan(graph(), keys[0], keys[-1], BackfillOptions(max_parallel=1)))
+    grid = Grid(graph().partition, graph().timezone)
+    given = {job.run.partition: msgspec.json.encode(job.run.interval) for job in lab.started}
+    assert [given[key] for key in keys] == [msgspec.json.encode(grid.interval(key)) for key in keys]

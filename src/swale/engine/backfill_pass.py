@@ -20,6 +20,7 @@ from swale.engine.turn import Change
 from swale.engine.world import World
 from swale.errors import UserError
 from swale.flow.status import READY, RUNNING
+from swale.periods.interval import Interval
 from swale.store import keys
 from swale.store.ledger import Damaged, Seen
 from swale.store.orders import BackfillRecord, BackfillStatus
@@ -82,17 +83,18 @@ class Pass:
         self.record = replace(self.record, state=state, owner=None, ended_at=self._world.turn.now)
         self._write()
 
-    def _partitions(self) -> Iterator[tuple[str, Seen[RunRecord]]]:
+    def _partitions(self) -> Iterator[tuple[str, Interval | None, Seen[RunRecord]]]:
         record, ledger = self.record, self._world.ledger
         reverse = record.options.reverse and not self._chained
+        found: Iterator[tuple[str, Interval | None]]
         if record.options.rerun in ("failed", "stale"):
-            names = (run.partition for run in existing_runs(ledger, record, reverse=reverse))
+            found = ((run.partition, None) for run in existing_runs(ledger, record, reverse=reverse))
         else:
-            names = (piece.key for piece in record.plan.slices(reverse))
-        while page := list(islice(names, _PAGE)):
-            yield from zip(
-                page, ledger.runs([keys.run_path(record.graph, name) for name in page]), strict=True
-            )
+            found = ((piece.key, Interval(piece.start, piece.end)) for piece in record.plan.slices(reverse))
+        while page := list(islice(found, _PAGE)):
+            names, intervals = zip(*page, strict=True)
+            runs = ledger.runs([keys.run_path(record.graph, name) for name in names])
+            yield from zip(names, intervals, runs, strict=True)
 
     def _feed(self) -> None:
         options = self.record.options
@@ -103,7 +105,7 @@ class Pass:
                 return
             try:
                 if self._again:
-                    partition = self._again.popleft()
+                    partition, interval = self._again.popleft(), None
                     # A halt takes up nothing new, but a partition that has begun still gets its retries.
                     if self._halted and partition not in self._tries:
                         continue
@@ -111,17 +113,17 @@ class Pass:
                 elif self._halted:
                     return
                 elif (following := next(self._ahead, None)) is not None:
-                    partition, seen = following
+                    partition, interval, seen = following
                 else:
                     self._exhausted = True
                     return
-                room -= self._consider(partition, seen)
+                room -= self._consider(partition, interval, seen)
             except (UserError, Damaged) as error:
                 self.record = replace(self.record, error=str(error))
                 self._halt(cancel=False)
         self._wake(0)
 
-    def _consider(self, partition: str, seen: Seen[RunRecord]) -> bool:
+    def _consider(self, partition: str, interval: Interval | None, seen: Seen[RunRecord]) -> bool:
         """Take the partition up if it is to run. True if that uses a place."""
         world, backfill, old = self._world, self.record, seen.record
         path = keys.run_path(backfill.graph, partition)
@@ -160,6 +162,8 @@ class Pass:
         run = self._flying[partition] = self._runs.open(
             seen, record, place=place, workers=backfill.options.workers
         )
+        if record.interval is None:
+            run.interval = interval
         if old is not None:
             mode = backfill.options.rerun
             begun = old.backfill_pass == backfill.pass_id and mode == "all"

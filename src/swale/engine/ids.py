@@ -6,6 +6,7 @@ from collections.abc import Callable
 from swale.flow.clock import Clock
 
 _ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_PAIRS = [first + second for first in _ALPHABET for second in _ALPHABET]
 
 
 class Ids:
@@ -21,4 +22,4 @@ class Ids:
         fresh = int(self._clock.now() * 1000) << 80 | int.from_bytes(self._entropy(10))
         # The step keeps the tail of each id unpredictable, so that the tail alone tells runs apart.
         value = self._last = fresh if fresh > self._last else self._last + 1 + (fresh & (1 << 60) - 1)
-        return "".join([_ALPHABET[value >> shift & 31] for shift in range(125, -1, -5)])
+        return "".join([_PAIRS[value >> shift & 1023] for shift in range(120, -1, -10)])

@@ -85,6 +85,8 @@ class Run:
         self.blueprint = blueprint
         self.graph = blueprint.graph
         self.params = run_params(record, blueprint)
+        self.interval: Interval | None = None
+        """Its interval, if whoever opened it had that at hand. Reading it from the key is slow."""
         self.__dict__.pop("info", None)
 
     @cached_property
@@ -94,7 +96,7 @@ class Run:
         scheduled = (
             None if record.scheduled_for is None else datetime.fromtimestamp(record.scheduled_for, UTC)
         )
-        interval = run_interval(record, self.blueprint)
+        interval = self.interval or run_interval(record, self.blueprint)
         return RunInfo(
             record.graph,
             record.partition,
