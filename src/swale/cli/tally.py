@@ -7,6 +7,7 @@ from swale.cli.backfill_text import plan_line
 from swale.cli.outcome import run_line
 from swale.cli.report import Progress, Report
 from swale.cli.text import indented
+from swale.client.backfill_views import failure_text
 from swale.client.backfills import Prepared
 from swale.engine.events import BackfillEvent, Event, Notice, RunEvent
 from swale.store.orders import BackfillRecord
@@ -51,5 +52,5 @@ class Tally(Report):
         self._running.pop(run.partition, None)
         state = "interrupted" if run.settled is None else run.state
         self.lines.append("  " + run_line(run.graph, run.partition, state, self.stream.colour))
-        if run.settled is not None and run.failure is not None:
-            self.lines.append("    " + indented(": ".join(run.failure), 6))
+        if failure := failure_text(run):
+            self.lines.append("    " + indented(failure, 6))

@@ -49,6 +49,13 @@ class BackfillEntry(BackfillView, frozen=True):
         """As of a report."""
         return _outcome(self, self.summary)
 
+    @property
+    def progress(self) -> tuple[int, int, int]:
+        """How many have succeeded and failed, and of how many; without a `summary`, in the latest pass."""
+        if self.summary is None:
+            return self.succeeded, self.failed, self.selected
+        return self.summary.succeeded, self.summary.failed, self.summary.total
+
 
 class PartitionAttempt(View, frozen=True):
     """One go at a partition, by whatever ran it. `run_id` tells it from every other."""

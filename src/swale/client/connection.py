@@ -11,6 +11,7 @@ from swale.engine.blueprints import Blueprint, Blueprints
 from swale.engine.ids import Ids
 from swale.errors import NotFound, UserError, did_you_mean
 from swale.flow import Clock
+from swale.flow.state import member_id
 from swale.periods.tangles import tangle
 from swale.store import keys
 from swale.store.interface import Batch, Conflict, Store
@@ -190,7 +191,7 @@ def is_key_part(text: str) -> bool:
 
 def task_name(node: str, member: int | None) -> str:
     """What a user calls a node, or one of its members."""
-    return node if member is None else f"{node}[{member}]"
+    return node if member is None else member_id(node, member)
 
 
 def check_node(blueprint: Blueprint, name: str) -> None:

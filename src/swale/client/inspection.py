@@ -17,7 +17,7 @@ from swale.flow import Reason, ResourcePool, Status, TaskState
 from swale.flow.reasons import explain
 from swale.flow.status import FAILED, OPEN, READY, RUNNING, WAITING
 from swale.store import keys
-from swale.store.records import AttemptRecord, EngineRecord, NodeRecord, RunRecord, RunStatus, Share
+from swale.store.records import AttemptRecord, NodeRecord, RunRecord, RunStatus, Share
 
 
 class Inspection:
@@ -27,7 +27,7 @@ class Inspection:
         ledger = self._ledger = connection.ledger
         self._now = connection.clock.now()
         self.alive = ledger.is_alive(record.owner)
-        self._owner = ledger.get(f"{keys.ENGINES}{record.owner}", EngineRecord) if self.alive else None
+        self._owner = ledger.engine(record.owner) if self.alive else None
         run = self.run = Run(record, connection.blueprints[record.version.definition])
         resources = ResourcePool()
         run.look(ledger, connection.clock, resources, live=self.alive)

@@ -9,7 +9,7 @@ from swale.errors import NotFound
 from swale.limits import MIB
 from swale.store import keys
 from swale.store.logs import log_size, read_log
-from swale.store.records import AttemptRecord, NodeRecord, RunRecord
+from swale.store.records import UNDER_WAY, AttemptRecord, NodeRecord, RunRecord
 
 
 class LogSource(View, frozen=True):
@@ -27,7 +27,7 @@ class LogSource(View, frozen=True):
     @property
     def live(self) -> bool:
         """Whether the log may still grow."""
-        return self.state in ("running", "polling")
+        return self.state in UNDER_WAY
 
 
 class LogChunk(View, frozen=True):

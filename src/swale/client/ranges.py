@@ -21,7 +21,7 @@ RECORDS = 8000
 """About how many records are read for an answer whose range is left open."""
 _PARTITIONS = 100_000
 _UNDATED = 100
-"""How many runs such as `none` are passed over in looking for the end of a history."""
+"""How many runs that are for no date are passed over in looking for the end of a history."""
 
 
 def window(
@@ -58,7 +58,8 @@ def _ends(ledger: Ledger, blueprint: Blueprint) -> Iterator[int]:
     """The numbers of the oldest and the newest partitions that have a run, kept or expired."""
     grid, name = blueprint.grid, blueprint.graph.name
     for prefix, reverse in product((keys.runs(name), keys.expired_runs(name)), (False, True)):
-        stored = ledger.records(prefix, RunRecord, reverse=reverse, page=4)
+        start = prefix + keys.PAST_DATES if reverse else None
+        stored = ledger.records(prefix, RunRecord, start=start, reverse=reverse, page=4)
         runs = in_time_order(grid, stored, lambda run: run.partition, reverse=reverse)
         numbers = (_number(grid, run) for run in islice(runs, _UNDATED))
         yield from islice((number for number in numbers if number is not None), 1)

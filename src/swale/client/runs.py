@@ -48,7 +48,8 @@ def _by_partition(ledger: Ledger, blueprint: Blueprint, before: str | None, page
     if before is not None and not _is_dated(before):
         return (run for run in named if run.partition < before)
     found = chain(in_time_order(grid, dated, lambda run: run.partition, reverse=True), named)
-    return (run for run in found if before is None or _rank(grid, run.partition) < _rank(grid, before))
+    end = None if before is None else _rank(grid, before)
+    return (run for run in found if end is None or _rank(grid, run.partition) < end)
 
 
 def _is_dated(key: str) -> bool:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from swale.client.views import AttemptView, NodeView, View
 from swale.flow import Status, TaskGraph
+from swale.store.records import UNDER_WAY
 
 
 class Span(View, frozen=True):
@@ -52,4 +53,4 @@ def timeline(nodes: list[NodeView], tasks: TaskGraph, now: datetime) -> list[Spa
 def _end(node: NodeView) -> datetime | None:
     """An attempt that lost its engine has no end on record, and is taken to have ended as it began."""
     last = node.attempts[-1]
-    return last.ended or (None if last.state in ("running", "polling") else last.started)
+    return last.ended or (None if last.state in UNDER_WAY else last.started)

@@ -6,7 +6,7 @@ from swale.engine.events import Notice
 from swale.engine.world import World
 from swale.store import keys
 from swale.store.ledger import Ledger
-from swale.store.records import EngineRecord, RunRecord
+from swale.store.records import RunRecord
 
 _POLL = 0.2
 _QUIET_SECONDS = 2.0
@@ -64,5 +64,5 @@ class Elsewhere:
 
 def engine_label(ledger: Ledger, engine: str | None) -> str:
     """What a user knows an owner by."""
-    record = ledger.get(f"{keys.ENGINES}{engine}", EngineRecord)
+    record = ledger.engine(engine)
     return record.label if record else "another process"

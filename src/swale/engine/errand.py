@@ -17,7 +17,7 @@ from swale.flow.reasons import explain
 from swale.flow.status import OPEN
 from swale.store import keys
 from swale.store.ledger import Seen
-from swale.store.records import EngineRecord, NodeRecord, RunRecord, RunStatus, Version
+from swale.store.records import NodeRecord, RunRecord, RunStatus, Version
 
 _FOLLOW_SECONDS = 0.1
 _SECONDS_PER_RECORD = 30e-6
@@ -155,7 +155,7 @@ class Errand(Chore):
         if not world.ledger.is_alive(record.owner):
             world.signalled = True
             return
-        owner = world.ledger.get(f"{keys.ENGINES}{record.owner}", EngineRecord)
+        owner = world.ledger.engine(record.owner)
         self._show(record, owner.label if owner else None)
         order.joined = True
         self.wake(_FOLLOW_SECONDS + len(order.shown) * _SECONDS_PER_RECORD)

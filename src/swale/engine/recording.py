@@ -14,7 +14,7 @@ from swale.flow import TaskState
 from swale.flow.status import OPEN, RECORDED, SKIPPED, SUCCEEDED, UNSTARTED, WAITING, Status
 from swale.operators.job import Succeeded
 from swale.store import keys
-from swale.store.records import AttemptRecord, NodeRecord, Output
+from swale.store.records import UNDER_WAY, AttemptRecord, NodeRecord, Output
 from swale.store.writing import encode
 
 BLANK = NodeRecord()
@@ -92,7 +92,7 @@ class Recorder:
             return
         run.expansions.pop(task.id, None)
         last = old and old.last
-        if last and last.state in ("running", "polling"):
+        if last and last.state in UNDER_WAY:
             self.write(run, task, last=replace(last, state="cancelled", ended=self._world.turn.now))
         else:
             self.write(run, task)
@@ -118,7 +118,7 @@ class Recorder:
         run.record = replace(run.record, forgotten=forgotten)
 
     def _archive(self, run: Run, task: str, last: AttemptRecord) -> None:
-        if last.state in ("running", "polling"):
+        if last.state in UNDER_WAY:
             last = replace(last, state="cancelled", ended=last.ended or self._world.turn.now)
         self.change(run).writes[keys.history(run.path, task, last.serial)] = encode(last)
 

@@ -22,6 +22,11 @@ SkipCause = Literal["rule", "itself", "unselected"]
 _NO_COUNTS = dict.fromkeys(Status, 0)
 
 
+def member_id(task: str, index: int) -> str:
+    """What a member of a mapped task is called."""
+    return f"{task}[{index}]"
+
+
 class TaskPast(msgspec.Struct, eq=False, kw_only=True, omit_defaults=True):
     """The part of a task's state that is plain data, and that `save` writes as it is."""
 
@@ -85,7 +90,7 @@ class TaskState(TaskPast):
 
     def new_member(self, index: int) -> "TaskState":
         """A member of this task, for `Scheduler.expand`."""
-        return TaskState(f"{self.id}[{index}]", self.task, self.run, [], parent=self, index=index)
+        return TaskState(member_id(self.id, index), self.task, self.run, [], parent=self, index=index)
 
 
 class RunState:

@@ -191,6 +191,10 @@ class Ledger:
         """Whether an owner is alive."""
         return engine is not None and bool(self.store.alive([engine]))
 
+    def engine(self, engine: str | None) -> EngineRecord | None:
+        """An owner's registration, if it still stands."""
+        return None if engine is None else self.get(keys.ENGINES + engine, EngineRecord)
+
     def schedule(self, schedule: str) -> Seen[ScheduleRecord]:
         """A schedule's record."""
         return self.see(keys.SCHEDULES + schedule, ScheduleRecord)

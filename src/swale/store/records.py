@@ -105,6 +105,8 @@ class Output(Record, frozen=True, gc=False):
 
 
 AttemptStatus = Literal["running", "polling", "succeeded", "failed", "skipped", "cancelled", "interrupted"]
+UNDER_WAY: tuple[AttemptStatus, ...] = "running", "polling"
+"""The states of an attempt that has not ended."""
 
 
 class AttemptRecord(Record, frozen=True, gc=False):

@@ -70,14 +70,15 @@ def _list(found: list["BackfillEntry"], as_json: bool) -> None:
             each.id,
             each.graph,
             each.outcome,
-            f"{(each.summary or each).succeeded}/{each.summary.total if each.summary else each.selected}",
-            (each.summary or each).failed,
+            f"{succeeded}/{total}",
+            failed,
             each.plan.start.isoformat(),
             each.plan.end.isoformat(),
             utc(each.created_at),
             None if each.summary else "the counts are of its latest pass",
         )
         for each in found
+        for succeeded, failed, total in [each.progress]
     ]
     header = "ID GRAPH STATE SUCCEEDED FAILED START END CREATED NOTE"
     out.lines(table(header, rows, colour=out.colour, optional=["NOTE"]))

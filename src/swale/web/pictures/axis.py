@@ -4,6 +4,7 @@ from bisect import bisect_right
 from datetime import datetime
 
 from swale.client.timeline import Span
+from swale.store.records import UNDER_WAY
 
 _IDLE_SECONDS = 60.0
 _BREAK = 0.06
@@ -57,7 +58,7 @@ class Axis:
         return min(start, 100 - width), width
 
     def _ends(self, started: datetime, ended: datetime | None, state: str) -> tuple[float, float]:
-        end = ended or (self._now if state in ("running", "polling") else started)
+        end = ended or (self._now if state in UNDER_WAY else started)
         return started.timestamp(), max(end, started).timestamp()
 
     def _place(self, instant: float) -> float:
