@@ -47,7 +47,7 @@ def test_while_postgresql_does_not_answer(site, postgres, new_location, stalled)
     )
     site.store = new_location("postgresql")
     with Proxy(postgres.port) as proxy:
-        run = site.start("run", file, "--store", site.store.replace(f":{postgres.port}/", f":{proxy.port}/"))
+        run = site.start("run", file, "--store", proxy.rerouted(site.store))
         run.says("large: succeeded")
         site.appears("gate.reached")
         site.appears("print.reached")

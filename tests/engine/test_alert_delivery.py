@@ -73,7 +73,7 @@ def test_a_foreground_run_has_delivered_when_it_returns(server, tmp_path):
     with swale.Client("store") as client:
         assert client.run("g.toml").run.state == "failed"
     [alert] = received(server)
-    assert f"Run it again: swale run {tmp_path}/g.toml" in alert["message"]
+    assert f"Run it again: swale run {tmp_path}/g.toml" in alert["message"].splitlines()
 
 
 def test_a_run_without_notify_imports_nothing_of_alerts_or_retention(tmp_path):

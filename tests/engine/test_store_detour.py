@@ -21,9 +21,8 @@ def proxy(postgres):
 
 
 @pytest.fixture
-def store(postgres, proxy, new_location):
-    url = new_location("postgresql").replace(f":{postgres.port}/", f":{proxy.port}/")
-    with open_store(url, create=True) as store:
+def store(proxy, new_location):
+    with open_store(proxy.rerouted(new_location("postgresql")), create=True) as store:
         yield store
 
 

@@ -6,7 +6,6 @@ import sys
 from concurrent.futures import Future
 from datetime import datetime
 
-import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -111,7 +110,7 @@ def test_a_shell_starts_although_its_env_replaces_path(bench):
 
 def test_a_directory_that_was_missing_for_a_while_is_used_once_it_is_back(bench, tmp_path):
     project = tmp_path / "deployed"
-    run = {"place": msgspec.structs.replace(bench.place, workdir=str(project))}
+    run = {"place": replace(bench.place, workdir=str(project))}
     assert value(bench.run(bench.shell("pwd", run=run))) == os.getcwd()
     project.mkdir()
     assert value(bench.run(bench.shell("pwd", run=run))) == str(project)

@@ -29,8 +29,8 @@ def proxy(postgres):
 
 
 @pytest.fixture
-def proxied(postgres, proxy, url):
-    return url.replace(f":{postgres.port}/", f":{proxy.port}/")
+def proxied(proxy, url):
+    return proxy.rerouted(url)
 
 
 def waiting_sessions(postgres, url):

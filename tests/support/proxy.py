@@ -45,6 +45,10 @@ class Proxy:
         self._listener.close()
         self.cut()
 
+    def rerouted(self, url):
+        """A URL of the server, by way of this proxy."""
+        return url.replace(f":{self._server_port}/", f":{self.port}/")
+
     def cut(self):
         """Hang up on every connection."""
         for each in list(self._sockets):
