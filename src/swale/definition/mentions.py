@@ -1,6 +1,6 @@
 """The references in a node's templates and condition: each must mean something where it stands."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from swale.definition.faults import Faults, KeyPath, dotted, quoted
@@ -14,6 +14,12 @@ from swale.flow.references import Reference, upstream_of
 
 Mentioned = tuple[tuple[str, ...], tuple[str, ...]]
 """A node's `member_inputs` and `reads_params`."""
+Texts = Sequence[tuple[KeyPath, str]]
+
+
+def templates_in(params: dict[str, Any]) -> Texts:
+    """The templates among a node's params, each with its path from the node."""
+    return [(("params", *path), text) for path, text in strings(params) if "{{" in text]
 
 
 class Mentions:
@@ -24,11 +30,9 @@ class Mentions:
         self._names = names
         self._faults = faults
 
-    def of(self, index: int, node: NodeKeys, params: dict[str, Any], edges: Edges) -> Mentioned:
+    def of(self, index: int, node: NodeKeys, templates: Texts, edges: Edges) -> Mentioned:
         """What a member of the node is given, and which of the graph's params it reads."""
-        texts: list[tuple[KeyPath, str]] = [
-            (("params", *path), text) for path, text in strings(params) if "{{" in text
-        ]
+        texts = list(templates)
         if node.each is not None:
             texts.append((("each",), node.each))
         if node.when is not None:

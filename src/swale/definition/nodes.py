@@ -12,9 +12,10 @@ from swale.definition.faults import Faults, KeyPath, dotted, quoted
 from swale.definition.fingerprints import CodeFiles, node_fingerprint
 from swale.definition.graph import Graph, Node, WindowSpec
 from swale.definition.keys import DAG_ONLY, NodeKeys, WindowKeys
-from swale.definition.mentions import Mentions
+from swale.definition.mentions import Mentions, Texts, templates_in
 from swale.definition.names import Names
 from swale.definition.plain import plain_table
+from swale.definition.python.signature import DAG_PARAMS
 from swale.definition.wiring import Edges
 from swale.errors import UserError
 from swale.flow.task import TriggerRule
@@ -62,14 +63,16 @@ class NodeBuilder:
         self._faults = faults
         self._beside = beside
         self._functions = functions
+        self._of_dag: tuple[dict[str, Any], str, Texts] | None = None
         self._files = CodeFiles(beside)
         self._mentions = Mentions(graph, names, faults)
 
     def build(self, index: int, keys: NodeKeys, edges: Edges) -> Node:
         """The node, without its guards. It is of no use if a fault was reported."""
         path = ("node", index)
-        params, code = self._operate(path, keys)
-        member_inputs, reads_params = self._mentions.of(index, keys, params, edges)
+        params, digest, templates = self._operation(path, keys)
+        member_inputs, reads_params = self._mentions.of(index, keys, templates, edges)
+        code = [digest] if digest else []
         if keys.code:
             code += self._digest_files(path, keys.code)
         if function := self._functions.get(keys.name):
@@ -112,7 +115,18 @@ class NodeBuilder:
             description=keys.description,
         )
 
-    def _operate(self, path: KeyPath, keys: NodeKeys) -> tuple[dict[str, Any], list[str]]:
+    def _operation(self, path: KeyPath, keys: NodeKeys) -> tuple[dict[str, Any], str, Texts]:
+        """What `_operate` gives, and the templates. All the functions of a `Dag` have the same."""
+        of_dag = keys.params == DAG_PARAMS and keys.operator == "python"
+        if of_dag and self._of_dag is not None and not self._faults:
+            return self._of_dag
+        params, digest = self._operate(path, keys)
+        operation = params, digest, templates_in(params)
+        if of_dag:
+            self._of_dag = operation
+        return operation
+
+    def _operate(self, path: KeyPath, keys: NodeKeys) -> tuple[dict[str, Any], str]:
         """The node's params as plain data, and the digest of the code that its operator runs, if any."""
         faults, operator = self._faults, keys.operator
         known = operator in self._operators
@@ -125,19 +139,18 @@ class NodeBuilder:
         for place, problem in problems:
             faults.add((*path, "params", *place), f"parameter {dotted(place)} {problem}")
         if not known or faults.has_unread(path, "params"):
-            return params, []
+            return params, ""
         if (invalid := self._operators.check(operator, params)) or problems:
             reported = {place[:1] for place, _ in problems}
             for place, message in invalid:
                 if place[:1] not in reported:
                     faults.add((*path, "params", *place), _invalid(operator, place, message))
-            return params, []
+            return params, ""
         try:
-            digest = self._operators.code(operator, params, self._beside)
+            return params, self._operators.code(operator, params, self._beside)
         except UserError as error:
             faults.add((*path, "params"), str(error))
-            digest = ""
-        return params, [digest] if digest else []
+            return params, ""
 
     @cached_property
     def _operator_names(self) -> frozenset[str]:

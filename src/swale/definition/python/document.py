@@ -12,13 +12,11 @@ from swale.definition.faults import Faults, KeyPath
 from swale.definition.graph import Graph
 from swale.definition.nodes import Operators
 from swale.definition.python.builder import Builder, Declaration, Origin
-from swale.definition.python.signature import CONTEXT, DAG_CALL, Signature, innermost, signature_of
+from swale.definition.python.signature import CONTEXT, DAG_PARAMS, Signature, innermost, signature_of
 from swale.errors import DefinitionError, UserError
 
 if TYPE_CHECKING:
     from swale.definition.python.digests import FunctionDigests
-
-_PARAMS = {"call": DAG_CALL}
 
 
 def durable_graph(dag: Builder, operators: Operators, file: str | None) -> Graph:
@@ -88,7 +86,7 @@ class _Document:
         if function is None:
             node["upstreams"] = waits
             return node
-        node["operator"], node["params"] = "python", _PARAMS
+        node["operator"], node["params"] = "python", DAG_PARAMS
         signature = signature_of(function)
         reads = self._read_parameters(declaration, signature)
         node["upstreams"] = [*reads, *waits]

@@ -13,6 +13,7 @@ ITEM = "item"
 """In a mapped node, the parameter that takes the member's item."""
 DAG_CALL = "<dag>"
 """The `call` of a node whose function is found in the definition's `Dag`, by the node's name."""
+DAG_PARAMS = {"call": DAG_CALL}
 
 _KEPT = 20_000
 
