@@ -91,11 +91,15 @@ def test_commits_are_synchronous_whatever_the_database_sets(postgres, url, opene
     assert postgres.query("SELECT synced FROM swale_records", url) == [("on",)]
 
 
-def test_a_commit_is_one_round_trip(proxy, proxied, opened):
+CHECKS = pytest.mark.parametrize("checks", [{"c": None}, {"c": None, "e": None}], ids=["one", "several"])
+
+
+@CHECKS
+def test_a_commit_is_one_round_trip(proxy, proxied, opened, checks):
     store = opened(proxied)
-    store.commit(Batch(writes={"a": b"1", "b": b""}))
+    store.commit(Batch(checks, {"a": b"1", "b": b""}))
     before = proxy.round_trips
-    store.commit(Batch({"a": b"1", "c": None}, {"a": b"2", "b": None, "d": b""}, {"n": 1}, signal=True))
+    store.commit(Batch(checks, {"a": b"2", "b": None, "d": b""}, {"n": 1}, signal=True))
     assert proxy.round_trips == before + 1
 
 
@@ -131,12 +135,13 @@ def test_a_commit_waits_only_for_those_that_share_a_key(postgres, url, opened):
             waiting.result()
 
 
-def test_a_client_that_freezes_before_its_last_message_holds_no_lock(proxy, proxied, url, opened):
+@CHECKS
+def test_a_client_that_freezes_before_its_last_message_holds_no_lock(proxy, proxied, url, opened, checks):
     frozen, other, sync = opened(proxied), opened(url), b"S\0\0\0\4"
-    frozen.commit(Batch(counts={"n": 1}))
+    frozen.commit(Batch(checks, counts={"n": 1}))
     proxy.forward = lambda data: data.removesuffix(sync)
     with ThreadPoolExecutor(1) as thread:
-        stuck = thread.submit(frozen.commit, Batch(counts={"n": 1}))
+        stuck = thread.submit(frozen.commit, Batch(checks, counts={"n": 1}))
         try:
             eventually(lambda: other.get("n") == b"2", 20)
             other.commit(Batch(counts={"n": 1}))

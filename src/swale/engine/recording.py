@@ -53,7 +53,8 @@ class Recorder:
             state=state,
             attempts=task.attempts,
             failures=task.failures,
-            not_before=task.not_before,
+            # msgspec leaves out a float only if it is the default itself.
+            not_before=task.not_before or BLANK.not_before,
             detail=detail,
             skip_cause=skip_cause,
             cancelled_for=task.cancelled_for,

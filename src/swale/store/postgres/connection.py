@@ -133,6 +133,8 @@ class Connection:
             if result.status == _FATAL:
                 raise _error_of(result)
         last = results[-1]
+        if not last.ntuples:
+            return []
         self._loader.set_pgresult(last)
         rows = self._loader.load_rows(0, last.ntuples, tuple)
         self._loader.set_pgresult(None)

@@ -25,6 +25,10 @@ WHERE pid || ' ' || extract(epoch FROM backend_start) = $1
 """
 
 
+class Declined(Exception):
+    """A statement changed nothing, because one of its assertions failed."""
+
+
 def database_error(address: Address, error: psycopg.Error) -> StoreError:
     """An error of psycopg, as the store's."""
     if isinstance(error, psycopg.errors.DiskFull):
@@ -63,6 +67,8 @@ class Pool:
             connection.prepare(query)
             try:
                 return connection.run(query, parameters)
+            except psycopg.errors.AssertFailure:
+                raise Declined from None
             except BaseException as error:
                 if not connection.usable:
                     self._in_doubt.add(connection.session)

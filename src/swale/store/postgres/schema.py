@@ -28,8 +28,8 @@ CREATE TABLE swale_leases (engine text PRIMARY KEY, token bytea NOT NULL, expire
 # key with them, and never in a circle. An absent key is locked by a row that is inserted and deleted
 # again. The procedure ends the transaction itself: no lock is held while the server waits for the client.
 _COMMIT = """
-CREATE PROCEDURE swale_commit(
-    keys text[], steps bytea, expected bytea[], given bytea[], channel text, INOUT failed text[]
+CREATE PROCEDURE {name}(
+    keys text[], steps bytea, expected bytea[], given bytea[], channel text, {mode} failed text[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
     k text COLLATE "C";
@@ -71,7 +71,7 @@ BEGIN
         END IF;
     END LOOP;
     IF failed IS NOT NULL THEN
-        ROLLBACK;
+        {conflict};
     ELSE
         IF channel IS NOT NULL THEN
             PERFORM pg_notify(channel, '');
@@ -80,6 +80,14 @@ BEGIN
     END IF;
 END $$;
 """
+
+# A result costs a twentieth of a quick commit, so one that has a single check tells of a conflict by an
+# error. The others do not, because they are the ones that race, and the server logs each error.
+_COMMITS = _COMMIT.format(name="swale_contend", mode="INOUT", conflict="ROLLBACK") + _COMMIT.format(
+    name="swale_commit",
+    mode="IN",
+    conflict="RAISE assert_failure USING MESSAGE = failed[1] || ' has changed'",
+)
 
 # A renewal that was decided just before the lease's end may commit just after it. It holds an advisory
 # lock meanwhile, for which a reader waits before it calls a lease lapsed; so a lapsed lease stays lapsed.
@@ -103,7 +111,7 @@ BEGIN
 END $$;
 """
 
-_CREATE = f"SELECT pg_advisory_xact_lock(hashtext('swale store'), 0); {_TABLES} {_COMMIT} {_LEASES}".encode()
+_CREATE = f"SELECT pg_advisory_xact_lock(hashtext('swale store'), 0); {_TABLES} {_COMMITS} {_LEASES}".encode()
 
 _FIND = b"""
 SELECT relname::text, obj_description(oid, 'pg_class') FROM pg_class

@@ -4,6 +4,9 @@ from swale.store.interface import Batch
 from swale.store.postgres.connection import BYTEA, TEXT, Parameters, array
 
 COMMIT = "CALL swale_commit($1, $2, $3, $4, $5, NULL)"
+"""Raises `AssertFailure` if a check fails."""
+CONTEND = "CALL swale_contend($1, $2, $3, $4, $5, NULL)"
+"""Gives the keys whose checks failed."""
 
 _PUT, _DELETE, _ADD = b"pd+"
 _INSERT, _REPLACE, _REMOVE, _MUST_HOLD, _MUST_LACK = b"irx=0"

@@ -16,7 +16,7 @@ from swale.store.postgres.address import Address
 from swale.store.postgres.blobs import ChunkBlobs
 from swale.store.postgres.connection import Connection, bigint, texts
 from swale.store.postgres.listening import Listener
-from swale.store.postgres.pool import Pool, database_error
+from swale.store.postgres.pool import Declined, Pool, database_error
 from swale.store.postgres.schema import establish
 from swale.store.scratch import Downloads, scratch_directory
 
@@ -85,8 +85,12 @@ class PostgresStore(Store):
                 raise database_error(self._address, error) from None
 
     def commit(self, batch: Batch, *, wait: bool = True) -> None:
-        ((failed,),) = self._pool.run_once(steps.COMMIT, steps.arguments(batch, self._channel))
-        if failed:
+        procedure = steps.CONTEND if len(batch.checks) > 1 else steps.COMMIT
+        try:
+            rows = self._pool.run_once(procedure, steps.arguments(batch, self._channel))
+        except Declined:
+            raise Conflict(list(batch.checks)) from None
+        if rows and (failed := rows[0][0]):
             raise Conflict(failed)
 
     def watch(self, changed: Callable[[], None]) -> Callable[[], None]:
