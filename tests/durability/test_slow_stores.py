@@ -1,5 +1,7 @@
 """A store that keeps the engine waiting holds up neither timeouts nor the draining of output."""
 
+import re
+
 import apsw
 import pytest
 
@@ -65,3 +67,35 @@ def test_while_postgresql_does_not_answer(site, postgres, new_location, stalled)
         gets_on_without_the_store(site)
         run.finish(1)
     assert states(site) == dict.fromkeys(["large", "first", "second"], "succeeded") | {"slow": "failed"}
+
+
+CHAIN = """
+    import swale
+
+    dag = swale.Dag("g")
+
+    def step(ctx):
+        open(ctx.node, "w").close()
+
+    for number in range(30):
+        dag.add_node(f"n{number}", step, after=[f"n{number - 1}"] if number else [])
+"""
+
+
+def test_no_function_of_a_chain_is_called_before_postgresql_has_answered(site, postgres, new_location):
+    answered, early = set(), []
+
+    def answer(request, data):
+        for name in re.findall(rb"node/g/none/(n\d+)", request):
+            if name not in answered:
+                answered.add(name)
+                # A query of our own gives a worker that would not wait the time to show it.
+                postgres.query("SELECT 1")
+                early.extend(site.folder.glob(name.decode()))
+        return data
+
+    with Proxy(postgres.port) as proxy:
+        proxy.answer = answer
+        site("run", site.write("g.py", CHAIN), "--store", proxy.rerouted(new_location("postgresql")))
+    assert len(answered) == len(list(site.folder.glob("n*"))) == 30
+    assert not early

@@ -11,7 +11,7 @@ from swale.dag.threads import Threads
 from swale.definition.python.signature import Function
 from swale.operators.host import Host
 from swale.operators.job import Job, Outcome, RunInfo, Stopped
-from swale.operators.perform import Performance, perform
+from swale.operators.perform import Performance
 from swale.operators.python.calls import call_of, run_of
 from swale.operators.python.invocation import Invocation
 from swale.operators.registry import OperatorSet
@@ -52,7 +52,8 @@ class Attempts:
             if self._host is None:
                 folder = os.path.join(self._scratch, "attempts")
                 self._host = Host(self._operators, folder, ConsoleLog, self._scratch)
-            self.live[job.task] = self._context.copy().run(perform, job, self._host, self._performed)
+            performance = Performance(job, self._host)
+            self.live[job.task] = self._context.copy().run(performance.begin, self._performed)
         else:
             call = call_of(job)
             call.tables = self._scratch.tables

@@ -41,6 +41,7 @@ class Engine:
         self._listener = listener
         self._outcomes: deque[tuple[Job, Outcome]] = deque()
         self._started: dict[str, tuple[Job, Turn]] = {}
+        self._unprepared: Turn | None = None
         self._newest = 0
         """How many attempts of the latest turn are live."""
         self._acted = 0.0
@@ -55,7 +56,7 @@ class Engine:
         """Decide the next turn."""
         world, runs, outcomes = self.world, self.runs, self._outcomes
         turn = world.turn = Turn(world.clock.now(), world.clock.monotonic())
-        self._again = False
+        self._again, self._unprepared = False, None
         runs.shares.due = NEVER
         for _ in range(min(len(outcomes), _OUTCOMES_PER_TURN)):
             runs.untended[runs.attempts.end(*outcomes.popleft())] = None
@@ -78,11 +79,18 @@ class Engine:
         runs.shares.write()
         if turn.last:
             self._journal.end(turn)
+        self._unprepared = turn
         return turn
 
     def commit(self, turn: Turn, *, wait: bool = True) -> None:
         """Make the turn durable. After `Busy` or a `StoreError` other than `Revoked`, call it again."""
         self._journal.commit(turn, wait=wait)
+
+    def prepare(self) -> None:
+        """Use the wait for a commit: if one attempt waits for it and none is live, get that one ready."""
+        turn, self._unprepared = self._unprepared, None
+        if turn is not None and len(turn.own.starts) == 1 and not self._started:
+            self.world.executor.prepare(turn.own.starts[0])
 
     def act(self, turn: Turn) -> None:
         """Do what the turn decided."""

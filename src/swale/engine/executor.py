@@ -11,6 +11,9 @@ Done = Callable[[Job, Outcome], None]
 class Executor(Protocol):
     """Runs attempts for one engine. It is called on the event loop, except for `orphans`."""
 
+    def prepare(self, job: Job) -> None:
+        """The attempt may be the next to start, or never start. Nothing of the user's may run yet."""
+
     def start(self, job: Job, done: Done) -> None:
         """Begin the attempt. `done` is called once, later, when none of the attempt's processes is left."""
 

@@ -11,7 +11,7 @@ from swale.operators import guardian
 from swale.operators.groups import GRACE
 from swale.operators.host import Host
 from swale.operators.job import Job, Outcome, Stopped
-from swale.operators.perform import LEASE_ENDED, Performance, perform
+from swale.operators.perform import LEASE_ENDED, Performance
 from swale.operators.registry import OperatorSet
 from swale.store.interface import Store
 from swale.store.logs import LogWriter
@@ -44,19 +44,28 @@ class HostExecutor:
         self._open_host = open_host
         self._opened: Host | None = None
         self._running: dict[str, Performance | None] = {}
+        self._prepared: Performance | None = None
         self._idle: Callable[[], None] | None = None
         self._cutoff: float | None = None
         self._lapse: asyncio.TimerHandle | None = None
 
+    def prepare(self, job: Job) -> None:
+        """Get the attempt ready. If another starts first, that was for nothing."""
+        self._prepared = Performance(job, self._host())
+        self._prepared.prepare()
+
     def start(self, job: Job, done: Done) -> None:
         """Begin the attempt. `done` is called once, later, when none of the attempt's processes is left."""
         host, finished = self._host(), partial(self._finished, done)
+        performance, self._prepared = self._prepared, None
         if self._cutoff is not None and time.monotonic() >= self._cutoff:
             # The pause keeps an engine that can still commit from starting it again in a tight loop.
             self._running[job.name] = None
             host.loop.call_later(_REFUSAL_PAUSE, finished, job, LEASE_ENDED)
-        else:
-            self._running[job.name] = perform(job, host, finished)
+            return
+        if performance is None or performance.job is not job:
+            performance = Performance(job, host)
+        self._running[job.name] = performance.begin(finished)
 
     def stop(self, job: Job) -> None:
         """End the attempt. Its outcome is `Stopped`, unless it succeeded first."""

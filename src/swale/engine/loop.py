@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
@@ -143,7 +143,7 @@ class Service:
                 engine.stop()
             step = partial(_plan_and_commit, engine, wait=not store.local)
             while not engine.done:
-                turn, committed = step() if store.local else await self._caller_for(engine).call(step)
+                turn, committed = step() if store.local else await self._call(engine, step)
                 if not committed:
                     await self._commit_patiently(engine, turn)
                 if self.problem is not None:
@@ -199,9 +199,11 @@ class Service:
         )
         return Engine(world, registration, self._chores, self._listener)
 
-    def _caller_for(self, engine: Engine) -> "StoreThread | StoreDetour":
-        """Where the next turn is made. A chore may load a definition, which would hold up the loop."""
-        return self._thread if self._detour is None or engine.has_chores() else self._detour
+    def _call(self, engine: Engine, step: Callable[[], T]) -> Awaitable[T]:
+        """Make the next turn. A chore may load a definition, which would hold up the loop."""
+        if self._detour is None or engine.has_chores():
+            return self._thread.call(step)
+        return self._detour.call(step, engine.prepare)
 
     async def _commit_patiently(self, engine: Engine, turn: Turn) -> None:
         began, pause = self._clock.monotonic(), 0.05

@@ -31,8 +31,8 @@ class StoreDetour:
         self._until = 0.0
         self._vigil = Vigil()
 
-    async def call(self, function: Callable[[], T]) -> T:
-        """The result of calling the function."""
+    async def call(self, function: Callable[[], T], meanwhile: Callable[[], None] = lambda: None) -> T:
+        """The result of calling the function. `meanwhile` is called whenever the store has been asked."""
         if self._caller.dead:
             self._caller = greenlet(self._serve)
         resume: Callable[[Any], tuple[bool, Any]] = self._caller.switch
@@ -40,6 +40,9 @@ class StoreDetour:
         while True:
             self._until = monotonic() + _SLICE
             finished, value = resume(given)
+            while finished is None:
+                meanwhile()
+                finished, value = self._caller.switch()
             if finished:
                 return value  # type: ignore[no-any-return]
             try:
@@ -59,6 +62,7 @@ class StoreDetour:
         """Wait on the loop for what is left of the slice, and then in the thread."""
         slack, vigil, found = min(self._until - monotonic(), seconds), self._vigil, None
         vigil.begin()
+        self._loop.switch((None, None))
         if slack > 0:
             while not found and vigil.goes_on():
                 found = ready(0)

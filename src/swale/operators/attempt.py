@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Generic, Protocol
 
 from swale.errors import PermanentError
 from swale.operators import tables
@@ -20,6 +20,16 @@ from swale.operators.operator import P, Seconds
 
 if TYPE_CHECKING:
     from swale.flow.references import Scope
+
+
+class Performer(Protocol):
+    """Whoever waits for the operator."""
+
+    def expire(self, message: str) -> None:
+        """The attempt's time is up."""
+
+    def conclude(self) -> None:
+        """The operator may be done."""
 
 
 class Attempt(Generic[P]):
@@ -45,10 +55,10 @@ class Attempt(Generic[P]):
     _holds = 0
     _released: Callable[[], None] | None = None
 
-    def __init__(self, job: Job, host: Host, expired: Callable[[str], None]) -> None:
+    def __init__(self, job: Job, host: Host, performer: Performer) -> None:
         self.job = job
         self.host = host
-        self._expired: Callable[[str], None] | None = expired
+        self._performer: Performer | None = performer
 
     @property
     def site(self) -> Site:
@@ -157,7 +167,12 @@ class Attempt(Generic[P]):
         await self.host.files.keep(name, path)
         return name
 
-    # The rest is called by `perform`, and not by operators.
+    def conclude(self) -> None:
+        """If the future that the operator gave is done, have its result taken now and not a turn later."""
+        if self._performer is not None:
+            self._performer.conclude()
+
+    # The rest is called by its `Performance`, and not by operators.
 
     def abort(self, grace: float = GRACE) -> None:
         """Begin to end every group that works on the attempt."""
@@ -171,7 +186,7 @@ class Attempt(Generic[P]):
 
     def release(self, released: Callable[[], None]) -> None:
         """The operator is done. End what it left, and call back once nothing is, which may be at once."""
-        self._expired = self.last_call = None
+        self._performer = self.last_call = None
         if self._timer is not None:
             self._timer.cancel()
         self._released = released
@@ -183,8 +198,8 @@ class Attempt(Generic[P]):
         let_go()
 
     def _expire(self, limit: Seconds) -> None:
-        if self._expired is not None:
-            self._expired(f"{self.overdue} within {limit}")
+        if self._performer is not None:
+            self._performer.expire(f"{self.overdue} within {limit}")
 
     def _let_go(self) -> None:
         self._holds -= 1

@@ -48,6 +48,9 @@ class Operator(ABC, Generic[P]):
         """A digest of the code that the node runs, if any. `beside` is the definition's directory."""
         return ""
 
+    def anticipate(self, attempt: "Attempt[P]") -> None:
+        """May be called while the attempt's start is being recorded, and `run` may never follow."""
+
     @abstractmethod
     def run(self, attempt: "Attempt[P]") -> Awaitable[Any]:
         """Do one attempt, without blocking the loop. Gives the output, or an `Outcome`.

@@ -3,7 +3,8 @@
 import asyncio
 import signal
 from collections.abc import Awaitable, Callable
-from typing import Any
+from contextlib import suppress
+from typing import Any, Self
 
 from msgspec.structs import replace
 
@@ -29,32 +30,38 @@ _STOPPING_STATUSES = frozenset(
 )
 
 
-def perform(job: Job, host: Host, done: Callable[[Job, Outcome], None]) -> "Performance":
-    """Begin a job. `done` is called once, later, when its processes are gone and its log is stored."""
-    return Performance(job, host, done)
-
-
 class Performance:
     """A job under way: the operator works, what it left is released, and the outcome is delivered."""
 
-    __slots__ = ("_attempt", "_done", "_held", "_job", "_outcome", "_stopped", "_timer", "_work")
+    __slots__ = ("_attempt", "_done", "_held", "_operator", "_outcome", "_stopped", "_timer", "_work", "job")
 
-    def __init__(self, job: Job, host: Host, done: Callable[[Job, Outcome], None]) -> None:
-        self._job = job
-        self._done: Callable[[Job, Outcome], None] | None = done
+    def __init__(self, job: Job, host: Host) -> None:
+        self.job = job
+        self._done: Callable[[Job, Outcome], None] | None = None
+        self._operator: Operator[Any] | None = None
+        self._work: asyncio.Future[Any] | None = None
         self._outcome: Outcome | None = None
         self._stopped: Stopped | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._held = False
-        self._attempt: Attempt[Any] = Attempt(job, host, self._expired)
-        work: asyncio.Future[Any]
+        self._attempt: Attempt[Any] = Attempt(job, host, self)
+
+    def prepare(self) -> None:
+        """Do ahead of `begin` what leaves no trace if that never comes. A fault is met again there."""
+        with suppress(Exception):
+            self._read_params().anticipate(self._attempt)
+
+    def begin(self, done: Callable[[Job, Outcome], None]) -> Self:
+        """`done` is called once, later, when the job's processes are gone and its log is stored."""
+        self._done = done
         try:
-            work = _begin(self._attempt)
+            work = _run(self._operator or self._read_params(), self._attempt)
         except (Exception, SystemExit) as error:
-            work = host.loop.create_future()
+            work = self._attempt.host.loop.create_future()
             work.set_result(outcome_of_error(error, self._attempt))
-        self._work: asyncio.Future[Any] | None = work
+        self._work = work
         work.add_done_callback(self._worked)
+        return self
 
     def stop(self, stopped: Stopped, grace: float = GRACE) -> None:
         """End it, with that outcome unless it has succeeded. Its processes have `grace` to exit."""
@@ -71,9 +78,23 @@ class Performance:
         if self._held:
             self.stop(WOUND_DOWN)
 
-    def _expired(self, message: str) -> None:
+    def expire(self, message: str) -> None:
+        """Fail it for a timeout, unless it has ended."""
         if self._outcome is None and self._still_working():
             self._interrupt(outcome_of(Failed(message, transient=True), self._attempt), GRACE)
+
+    def conclude(self) -> None:
+        """Take the operator's result, if there is one."""
+        if self._work is not None and self._work.done():
+            self._work.remove_done_callback(self._worked)
+            self._worked(self._work)
+
+    def _read_params(self) -> Operator[Any]:
+        node = self.job.node
+        operator, reader = self._attempt.host.operators.find(node.operator)
+        self._attempt.params = reader.read(node.params)
+        self._operator = operator
+        return operator
 
     def _still_working(self) -> bool:
         if self._attempt.last_call is not None:
@@ -133,13 +154,11 @@ class Performance:
         if done is not None:
             outcome = self._outcome
             assert outcome is not None
-            done(self._job, outcome if isinstance(outcome, Succeeded) else self._stopped or outcome)
+            done(self.job, outcome if isinstance(outcome, Succeeded) else self._stopped or outcome)
 
 
-def _begin(attempt: Attempt[Any]) -> "asyncio.Future[Any]":
+def _run(operator: Operator[Any], attempt: Attempt[Any]) -> "asyncio.Future[Any]":
     job, host = attempt.job, attempt.host
-    operator, reader = host.operators.find(job.node.operator)
-    attempt.params = reader.read(job.node.params)
     if job.node.timeout is not None:
         attempt.limit(job.node.timeout)
     work: Awaitable[Any]

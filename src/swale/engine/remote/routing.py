@@ -52,6 +52,11 @@ class RoutingExecutor:
         }
         self._by_pool = {pool: self._remotes[address] for pool, address in clusters.items()}
 
+    def prepare(self, job: Job) -> None:
+        """Get the attempt ready, if it is one for this machine."""
+        if job.node.pool not in self._by_pool:
+            self._local.prepare(job)
+
     def start(self, job: Job, done: Done) -> None:
         """Begin the attempt."""
         self._by_pool.get(job.node.pool, self._local).start(job, done)

@@ -9,7 +9,9 @@ import msgspec
 from swale.periods.interval import Interval
 
 HEADER = 4
-"""The bytes of a length. A worker's first message is empty, and says that it has started."""
+"""The bytes of a length."""
+EMPTY = bytes(HEADER)
+"""From a worker: it has started. To a worker: make the call that was sent ahead."""
 
 
 class Run(msgspec.Struct, frozen=True):
@@ -45,6 +47,8 @@ class Call(msgspec.Struct, array_like=True, gc=False):
     """The `Run` as JSON, which keeps a time's offset. Left out when it is that of the call before."""
     same_inputs: bool = False
     """`inputs` is left out, being that of the call before, as it is for the members of a mapped node."""
+    ahead: bool = False
+    """It is made only if the next message is `EMPTY`."""
 
 
 class Verdict(Enum):

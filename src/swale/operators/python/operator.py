@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -43,6 +43,7 @@ class PythonOperator(Operator[PythonParams]):
     def __init__(self, idle: float = IDLE) -> None:
         self._pool = Pool(idle)
         self._digests: CallDigests | None = None
+        self._prepared: tuple[Attempt[PythonParams], Call, Collection[str]] | None = None
 
     def check(self, params: PythonParams) -> Iterator[ParamFault]:
         """`call` must be well formed. Nothing is imported."""
@@ -67,26 +68,27 @@ class PythonOperator(Operator[PythonParams]):
         module, _, function = params.call.partition(":")
         return self._digests.of(module, function.partition(".")[0])
 
+    def anticipate(self, attempt: Attempt[PythonParams]) -> None:
+        """Send the call ahead to the worker that is next in line."""
+        call, names = _call_for(attempt)
+        self._prepared = attempt, call, names
+        if not names:
+            self._pool.send_ahead(attempt, call)
+
     def run(self, attempt: Attempt[PythonParams]) -> Awaitable[Outcome]:
         """Hand the attempt to a worker."""
         attempt.overdue = OVERDUE
-        params, call = attempt.params, call_of(attempt.job)
-        if params.call != DAG_CALL:
-            call.target = params.call
-            call.kwargs = {
-                name: _argument(name, value, attempt.scope) for name, value in params.kwargs.items()
-            }
-        values = (*call.kwargs.values(), call.item or b"")
-        if attempt.inputs.mention_tables or any(map(tables.mentioned, values)):
-            values += tuple(call.inputs.values())
-            return self._with_tables(attempt, call, {name for data in values for name in tables.names(data)})
-        return self._call(attempt, call)
+        prepared, self._prepared = self._prepared, None
+        call, names = prepared[1:] if prepared and prepared[0] is attempt else _call_for(attempt)
+        return self._with_tables(attempt, call, names) if names else self._call(attempt, call)
 
     async def close(self) -> None:
         """End the workers."""
         await self._pool.close()
 
-    async def _with_tables(self, attempt: Attempt[PythonParams], call: Call, names: set[str]) -> Outcome:
+    async def _with_tables(
+        self, attempt: Attempt[PythonParams], call: Call, names: Collection[str]
+    ) -> Outcome:
         call.tables = {name: os.path.abspath(await attempt.fetch(name)) for name in sorted(names)}
         return await self._call(attempt, call)
 
@@ -124,6 +126,19 @@ class PythonOperator(Operator[PythonParams]):
             _keep_tables(attempt, answer, result)
         else:
             result.set_result(outcome_of_reply(answer))
+            attempt.conclude()
+
+
+def _call_for(attempt: Attempt[PythonParams]) -> tuple[Call, Collection[str]]:
+    """The call, and the names of the tables that must be fetched for it."""
+    params, call = attempt.params, call_of(attempt.job)
+    if params.call != DAG_CALL:
+        call.target = params.call
+        call.kwargs = {name: _argument(name, value, attempt.scope) for name, value in params.kwargs.items()}
+    values = (*call.kwargs.values(), call.item or b"")
+    if attempt.inputs.mention_tables or any(map(tables.mentioned, values)):
+        return call, {name for data in (*values, *call.inputs.values()) for name in tables.names(data)}
+    return call, ()
 
 
 def _keep_tables(attempt: Attempt[Any], reply: Reply, result: "asyncio.Future[Outcome]") -> None:

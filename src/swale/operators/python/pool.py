@@ -28,13 +28,14 @@ class Pool:
         self._idle_since: dict[Worker, float] = {}
         self._sweep: asyncio.TimerHandle | None = None
 
+    def send_ahead(self, attempt: Attempt[Any], call: Call) -> None:
+        """Show the call to the worker that `begin` would take now, if there is one. It stays idle."""
+        if idle := self._idle.get(self._project(attempt)):
+            next(reversed(idle)).send_ahead(attempt, call)
+
     def begin(self, attempt: Attempt[Any], call: Call, answered: Answered) -> None:
-        """Send the call to a worker, or raise OSError if none can be started."""
-        place = attempt.site.place
-        project = self._places.get(place)
-        if project is None:
-            folder = os.path.dirname(place.file) if place.file else place.workdir
-            project = self._places[place] = folder, place.workdir, place.python
+        """Have a worker make the call, or raise OSError if none can be started."""
+        project = self._project(attempt)
         idle = self._idle.setdefault(project, {})
         while idle:
             # The one that was used last, so that those which are not needed grow idle.
@@ -68,6 +69,14 @@ class Pool:
             gone = asyncio.Event()
             worker.group.when_gone(gone.set)
             await gone.wait()
+
+    def _project(self, attempt: Attempt[Any]) -> _Project:
+        place = attempt.site.place
+        project = self._places.get(place)
+        if project is None:
+            folder = os.path.dirname(place.file) if place.file else place.workdir
+            project = self._places[place] = folder, place.workdir, place.python
+        return project
 
     def _retire_idle(self, loop: asyncio.AbstractEventLoop) -> None:
         self._sweep = None

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from swale import __version__
 from swale.operators.attempt import Attempt
@@ -17,7 +18,7 @@ from swale.operators.job import Failed, RunInfo
 from swale.operators.pipes import Drain, Feed, close_all, open_pipes
 from swale.operators.program import TAIL_BYTES, signal_name
 from swale.operators.python.calls import run_of
-from swale.operators.python.messages import HEADER, Call, Reply, framed, read_reply
+from swale.operators.python.messages import EMPTY, HEADER, Call, Reply, framed, read_reply
 
 # Any Python can read this. It takes the working directory off the path, which `-c` puts there.
 _START = """\
@@ -57,6 +58,7 @@ class Worker:
         self._let_go: Callable[[], None] | None = None
         self._run: RunInfo | None = None
         self._inputs: dict[str, bytes] | None = None
+        self._ahead: Call | None = None
         self._feed: Feed | None = None
         self._deadline: asyncio.TimerHandle | None = None
         self._received = bytearray()
@@ -86,21 +88,17 @@ class Worker:
         self._replies = Drain(self._loop, ours[1], self._receive, lambda: False, lambda: None)
         self._output = Drain(self._loop, ours[2], self._printed, self._congested, lambda: None)
 
+    def send_ahead(self, attempt: Attempt[Any], call: Call) -> None:
+        """Let it read a call that it is not to make until `begin`."""
+        self._ahead = call
+        self._write(self._frame(attempt, replace(call, ahead=True)))
+
     def begin(self, attempt: Attempt[Any], call: Call, answered: Answered) -> bool:
-        """Send the call. False if the worker turns out to have died while it was idle."""
-        run = attempt.job.run
-        call.run = None if run is self._run else msgspec.json.encode(run_of(run))
-        same = call.item is not None and call.inputs == self._inputs
-        self._run, self._inputs = run, None if call.item is None else call.inputs
-        frame = framed(msgspec.structs.replace(call, inputs={}, same_inputs=True) if same else call)
-        try:
-            sent = os.write(self._commands, frame)
-        except BrokenPipeError:
-            if self._started:
-                return False
-            sent = len(frame)  # Its exit will tell why it did not start.
-        if sent < len(frame):
-            self._feed = Feed(self._loop, os.dup(self._commands), [frame[sent:]])
+        """Have it make the call. False if the worker turns out to have died while it was idle."""
+        ahead, self._ahead = self._ahead, None
+        # One that has not started will tell why by its exit.
+        if not self._write(EMPTY if call is ahead else self._frame(attempt, call)) and self._started:
+            return False
         self._attempt, self._answered, self._let_go = attempt, answered, attempt.hold()
         attempt.borrow(self.group)
         return True
@@ -122,6 +120,28 @@ class Worker:
                 # The attempt may yet be stopped, while it stores a table, and by then another has the worker.
                 attempt.give_back(self.group)
             let_go()
+
+    def _frame(self, attempt: Attempt[Any], call: Call) -> bytes:
+        """The call, less what the worker has from the one before."""
+        run = attempt.job.run
+        call.run = None if run is self._run else msgspec.json.encode(run_of(run))
+        same = call.item is not None and call.inputs == self._inputs
+        self._run, self._inputs = run, None if call.item is None else call.inputs
+        return framed(replace(call, inputs={}, same_inputs=True) if same else call)
+
+    def _write(self, frame: bytes) -> bool:
+        """False if nothing reads the pipe."""
+        if self._feed is not None and self._feed.append(frame):
+            return True
+        try:
+            sent = os.write(self._commands, frame)
+        except BlockingIOError:
+            sent = 0
+        except BrokenPipeError:
+            return False
+        if sent < len(frame):
+            self._feed = Feed(self._loop, os.dup(self._commands), [frame[sent:]])
+        return True
 
     def _receive(self, data: bytes) -> None:
         received = self._received

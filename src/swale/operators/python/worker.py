@@ -18,7 +18,7 @@ from swale import __version__
 from swale.limits import OUTPUT_BYTES
 from swale.operators.python.functions import Functions
 from swale.operators.python.invocation import Invocation, Misfit, raised
-from swale.operators.python.messages import HEADER, Call, Reply, Run, Verdict, framed, read_call
+from swale.operators.python.messages import EMPTY, HEADER, Call, Reply, Run, Verdict, framed, read_call
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LOG = 2
@@ -58,17 +58,20 @@ class _Worker:
         self._functions = Functions(folder)
 
     def serve(self, commands: io.BufferedReader, replies: io.BufferedWriter) -> None:
-        replies.write(bytes(HEADER))
+        replies.write(EMPTY)
         replies.flush()
         inputs: dict[str, bytes] = {}
         while header := commands.read(HEADER):
-            size = int.from_bytes(header)
-            if len(body := commands.read(size)) < size:
-                return
-            call = read_call(body)
-            if call.run is not None:
-                run = msgspec.json.decode(call.run, type=Run)
-            inputs = call.inputs = inputs if call.same_inputs else call.inputs
+            if header != EMPTY:
+                size = int.from_bytes(header)
+                if len(header) < HEADER or len(body := commands.read(size)) < size:
+                    return
+                call = read_call(body)
+                if call.run is not None:
+                    run = msgspec.json.decode(call.run, type=Run)
+                inputs = call.inputs = inputs if call.same_inputs else call.inputs
+                if call.ahead:
+                    continue
             reply = self._answer(call, run)
             replies.write(framed(reply))
             replies.flush()
