@@ -86,7 +86,6 @@ class Performance:
     def conclude(self) -> None:
         """Take the operator's result, if there is one."""
         if self._work is not None and self._work.done():
-            self._work.remove_done_callback(self._worked)
             self._worked(self._work)
 
     def _read_params(self) -> Operator[Any]:

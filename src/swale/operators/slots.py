@@ -18,7 +18,7 @@ _FIRST_SAFE_DESCRIPTOR = 10
 class Slot:
     """A locked slot file. The group's first process must inherit `descriptor`."""
 
-    __slots__ = ("_free", "_path", "descriptor")
+    __slots__ = ("_free", "_path", "_task", "descriptor")
 
     def __init__(self, path: bytes, task: str, free: list[bytes]) -> None:
         # A lock belongs to one opening of a file. What earlier groups left behind has an earlier one.
@@ -37,6 +37,7 @@ class Slot:
             raise
         self.descriptor = descriptor
         self._path = path
+        self._task = task
         self._free = free
 
     def record(self, group: int) -> None:
@@ -45,7 +46,9 @@ class Slot:
 
     def relabel(self, task: str) -> None:
         """Name another task."""
-        os.pwrite(self.descriptor, b"%b\n" % task.encode(), TASK_OFFSET)
+        if task != self._task:
+            os.pwrite(self.descriptor, b"%b\n" % task.encode(), TASK_OFFSET)
+            self._task = task
 
     def marked(self) -> bool:
         """Whether the guardian has set about ending the group."""

@@ -91,6 +91,7 @@ class Worker:
     def send_ahead(self, attempt: Attempt[Any], call: Call) -> None:
         """Let it read a call that it is not to make until `begin`."""
         self._ahead = call
+        self.group.relabel(attempt.job.task)
         self._write(self._frame(attempt, replace(call, ahead=True)))
 
     def begin(self, attempt: Attempt[Any], call: Call, answered: Answered) -> bool:
