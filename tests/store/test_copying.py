@@ -86,6 +86,16 @@ def test_a_store_is_not_copied_onto_itself_or_from_nowhere(new_location, opened)
         open_store(target)
 
 
+@pytest.mark.parametrize("kind", ["directory", "s3"])
+def test_a_store_is_not_copied_into_its_own_blobs(kind, new_location, opened):
+    store = opened(new_location(kind))
+    store.blobs.append("logs/a", b"a line")
+    with pytest.raises(Refused, match="is inside the store"):
+        copy_store(store.url, f"{store.url}/blobs/copy")
+    assert list(store.blobs.names()) == ["logs/a"]
+    assert copy_store(store.url, f"{store.url}-beside").blobs == 1
+
+
 def test_a_killed_copy_does_not_open_and_can_be_run_again(source, store_url, opened):
     code = f"""
         from swale.store import copying

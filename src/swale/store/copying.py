@@ -14,7 +14,7 @@ from swale.errors import Refused
 from swale.limits import MIB
 from swale.store.disk import disk_errors
 from swale.store.interface import Batch, Conflict, Occupied, Store
-from swale.store.opening import UNFINISHED_COPY, locate, open_backend, open_store
+from swale.store.opening import UNFINISHED_COPY, Location, locate, open_backend, open_store
 
 _BATCH_RECORDS = 10_000
 _BATCH_BYTES = 8 * MIB
@@ -35,6 +35,8 @@ def copy_store(source: str | os.PathLike[str] | None, target: str | os.PathLike[
 
     Until this returns the target cannot be opened, and the same call begins the copy afresh.
     """
+    if _lies_within(locate(target), locate(source)):
+        raise Refused(f"{os.fspath(target)} is inside the store that is to be copied: copy to another place")
     with open_store(source) as original, open_backend(locate(target), create=True) as copy:
         if original.scratch.samefile(copy.scratch):
             raise Refused(f"{copy.url} is the store that is to be copied: copy to another place")
@@ -55,6 +57,13 @@ def copy_store(source: str | os.PathLike[str] | None, target: str | os.PathLike[
         except Conflict:
             raise Refused(f"another copy to {copy.url} has begun, and this one has stopped") from None
     return Copied(records, blobs, record_bytes + blob_bytes)
+
+
+def _lies_within(inner: Location, outer: Location) -> bool:
+    if not inner.kind == outer.kind != "postgres":
+        return False
+    resolved = os.path.realpath if inner.kind == "directory" else str
+    return resolved(inner.address).startswith(f"{resolved(outer.address)}/")
 
 
 def _require_empty(store: Store) -> bytes | None:
