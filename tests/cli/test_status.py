@@ -1,6 +1,7 @@
 import re
 
 from support.command import held, shell
+from support.lab import Lab, asset, define
 
 TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
 
@@ -125,3 +126,11 @@ def test_assets_are_counted_and_their_gaps_shown_as_ranges(swale):
         ("20240103", "built"),
         ("20240104", "missing"),
     ]
+
+
+def test_a_graph_whose_runs_have_all_expired_says_so(swale):
+    with Lab(swale.store) as lab:
+        lab.run(define("g", asset("a"), partition="daily"), "20260901")
+        lab.daemon(retention=3600)
+        lab.advance(7200)
+    assert "retention has removed its runs" in swale("status", "g").out
