@@ -41,3 +41,28 @@ def test_a_daemon_refuses_settings_that_cannot_work_before_it_makes_a_store(tmp_
     with pytest.raises(UserError, match=said):
         Daemon(tmp_path / "store", **settings)
     assert not (tmp_path / "store").exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "key"),
+    [
+        ("daily", date(2024, 1, 2), "20240102"),
+        ("daily", 20240102, "20240102"),
+        ("hourly", datetime.fromisoformat("2024-01-02T04:00+01:00"), "20240102T03"),
+    ],
+)
+def test_a_date_a_time_or_a_number_names_a_partition(lab, kind, given, key):
+    client = lab.client
+    client.graphs.publish(define("g", asset("a"), partition=kind))
+    lab.daemon()
+    lab.answer(client.requests.start("g", given))
+    assert client.runs.get("g", given).partition == client.why("g", given).partition == key
+    assert [run.partition for run in client.runs.list("g", since=given)] == [key]
+    assert [each.key for each in client.assets.list("g", first=given, last=given)[0].partitions] == [key]
+
+
+@pytest.mark.parametrize("given", [None, 1.5, True])
+def test_any_other_value_is_refused_as_a_partition(lab, given):
+    lab.client.graphs.publish(define("g", asset("a")))
+    with pytest.raises(UserError, match=f"not a `{type(given).__name__}`"):
+        lab.client.requests.start("g", [given])

@@ -12,6 +12,7 @@ from swale.engine.ids import Ids
 from swale.errors import NotFound, UserError, did_you_mean
 from swale.flow import Clock
 from swale.flow.state import member_id
+from swale.periods.keys import key_text
 from swale.periods.tangles import tangle
 from swale.store import keys
 from swale.store.interface import Batch, Conflict, Store
@@ -137,6 +138,7 @@ class Connection:
 
     def partition(self, graph: str, text: str) -> str:
         """The key that a user means: one in any spelling, or `latest`."""
+        text = key_text(text)
         if is_key_part(text) and is_key_part(graph) and self.ledger.run(keys.run_path(graph, text)).record:
             return text
         if text != "latest":

@@ -6,6 +6,7 @@ from swale.client.connection import Connection, check_node, is_key_part
 from swale.client.views import View
 from swale.definition.params import bind_params
 from swale.errors import NotFound, Refused, UserError
+from swale.periods.keys import key_text
 from swale.store import keys
 from swale.store.interface import Batch
 from swale.store.orders import Answer, Cancel, Request, Rerun, Start, read_request
@@ -45,7 +46,8 @@ class Requests:
         """Start the run of each partition that has none, from the published definition."""
         connection = self._connection
         blueprint = connection.blueprints[published(connection.graph(graph)).definition]
-        named = [partitions] if isinstance(partitions, str) else list(partitions)
+        several = isinstance(partitions, Iterable) and not isinstance(partitions, str)
+        named = list(partitions) if several else [key_text(partitions)]
         if not 0 < len(named) <= _PARTITIONS:
             raise UserError(f"a start takes 1 to {_PARTITIONS:,} partitions: for more, use `swale backfill`")
         wanted = tuple(

@@ -13,7 +13,7 @@ from swale.client.views import NodeView, RunDetail, RunView, run_view
 from swale.engine.blueprints import Blueprint
 from swale.engine.run import run_interval
 from swale.errors import NotFound, UserError
-from swale.periods.keys import check_key_syntax
+from swale.periods.keys import check_key_syntax, key_text
 from swale.periods.partitions import Grid
 from swale.periods.tangles import in_time_order, sort_bounds, time_rank
 from swale.store import keys
@@ -137,4 +137,4 @@ class Runs:
         try:
             return self._connection.partition(graph, since)
         except UserError:
-            return check_key_syntax(since).replace("-", "").replace(":", "")
+            return check_key_syntax(key_text(since)).replace("-", "").replace(":", "")

@@ -128,7 +128,7 @@ def _run_info(graph: Graph, request: Request) -> RunInfo:
     grid = Grid(graph.partition, graph.timezone, graph.start)
     if request.partition is None and grid.partitioned:
         raise UserError(f"graph `{graph.name}` is partitioned: pass `partition=`, the key of the one to run")
-    partition = grid.key("none" if request.partition is None else str(request.partition))
+    partition = grid.key("none" if request.partition is None else request.partition)
     return RunInfo(
         graph.name,
         partition,

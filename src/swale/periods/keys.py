@@ -28,6 +28,15 @@ class Spelling(msgspec.Struct, frozen=True):
     """Its first moment. Aware if it was given an offset, and with `fold` set if it ends in `b`."""
 
 
+def key_text(given: object) -> str:
+    """A partition that a program names by a date, a time or a number, as it would be typed."""
+    if isinstance(given, str):
+        return given
+    if isinstance(given, date) or type(given) is int:
+        return str(given)
+    raise UserError(f"a partition is a key such as `20260915` or a date, not a `{type(given).__name__}`")
+
+
 def check_key_syntax(text: str) -> str:
     """`text`, unless it could not be a partition key of any graph."""
     if any(re.fullmatch(form, text) for form in (_PLAIN, _ISO, _WEEK)) or clipped_interval(text):

@@ -69,6 +69,7 @@ class Grid:
 
     def key(self, text: str) -> str:
         """The key that was meant by a typed one, which must be on the grid and not before `start`."""
+        text = keys.key_text(text)
         if not self.partitioned:
             return _free_key(text)
         number = self._typed_number(text)
