@@ -100,10 +100,20 @@ def complain(*texts: str) -> None:
 
 def to_json(value: object) -> bytes:
     """Compact JSON in UTF-8, whatever the locale."""
-    return _C1_CONTROL.sub(lambda found: b"\\u00%02x" % found[1][0], msgspec.json.encode(value))
+    return _harmless(msgspec.json.encode(value))
 
 
-def print_json(value: object) -> None:
-    """One JSON document on stdout: one line in a pipe, and indented on a terminal."""
-    data = to_json(value)
+def print_json(value: object, *, verbatim: bool = False) -> None:
+    """One JSON document on stdout: one line in a pipe, and indented on a terminal.
+
+    Unless it is `verbatim`, the secrets in any `params` are masked.
+    """
+    from swale.client.masking import with_params_masked
+
+    data = msgspec.json.encode(value)
+    data = _harmless(data if verbatim else with_params_masked(data))
     out.write_bytes((msgspec.json.format(data) if out.is_terminal else data) + b"\n")
+
+
+def _harmless(data: bytes) -> bytes:
+    return _C1_CONTROL.sub(lambda found: b"\\u00%02x" % found[1][0], data)

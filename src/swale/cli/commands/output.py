@@ -38,4 +38,4 @@ def output(
     attempt: int | None,
 ) -> None:
     """Print a node's output as JSON."""
-    print_json(client.output(graph, partition, node, raw=raw, member=member, attempt=attempt))
+    print_json(client.output(graph, partition, node, raw=raw, member=member, attempt=attempt), verbatim=True)

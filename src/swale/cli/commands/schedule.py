@@ -119,6 +119,8 @@ def _row(each: "ScheduleView") -> list[object]:
 @client_option
 def show(client: "Client", name: str, count: int, limit: int, as_json: bool) -> None:
     """Show a schedule, its coming firings and its misses."""
+    from swale.client.masking import masked_params
+
     found = client.schedules.get(name)
     upcoming = client.schedules.upcoming(name, count)
     misses = client.schedules.misses(found.graph, schedule=name, limit=limit)
@@ -134,7 +136,7 @@ def show(client: "Client", name: str, count: int, limit: int, as_json: bool) -> 
         "catch-up": ", ".join(str(part) for part in (found.catchup_policy, *limits) if part),
         "overlap": found.overlap,
         "priority": found.priority,
-        "params": found.params and to_json(found.params).decode(),
+        "params": found.params and to_json(masked_params(found.params)).decode(),
         "last fired": utc(found.last_triggered_at),
         "error": found.last_error,
     }

@@ -13,4 +13,4 @@ def schema() -> None:
     from swale.definition.schema import json_schema
     from swale.operators.registry import OperatorSet
 
-    print_json(json_schema(OperatorSet.builtin()))
+    print_json(json_schema(OperatorSet.builtin()), verbatim=True)
