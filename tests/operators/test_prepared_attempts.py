@@ -1,14 +1,18 @@
 """An attempt that is got ready while its start is being committed, and then starts, or never does."""
 
+import errno
 import os
 import signal
 import time
+from concurrent.futures import Future
+from unittest.mock import patch
 
 import pytest
 
 from support.attempts import PATIENCE, alive, until, value
 from support.projects import Project, Workers
 from swale.operators.job import Failed
+from swale.operators.python import process
 
 STEPS = """
 @dag.task(timeout="1s")
@@ -19,7 +23,7 @@ def note(ctx):
 
 dag.add_node("touch", operator="shell", params={"command": "touch touched"})
 """
-SIZES = pytest.mark.parametrize("size", [1, 65_000, 3_000_000])
+SIZES = pytest.mark.parametrize("size", [1, 3_000_000])
 
 
 @pytest.fixture
@@ -94,11 +98,40 @@ def test_it_may_start_before_the_worker_has_read_it(workers, job, warm, size):
     assert value(outcome.result(PATIENCE)) == [warm, "a", size]
 
 
-def test_another_worker_makes_it_if_the_one_that_read_it_dies(workers, job, warm):
-    ahead = prepared(workers, job("a"))
-    os.kill(warm, signal.SIGKILL)
-    until(lambda: not alive(warm))
+@SIZES
+def test_another_worker_makes_it_if_the_first_dies_before_the_loop_has_turned(workers, job, warm, size):
+    def prepare_kill_and_start():
+        workers.executor.prepare(ahead)
+        os.kill(warm, signal.SIGKILL)
+        until(lambda: not alive(warm))
+        workers.executor.start(ahead, lambda _, result: outcome.set_result(result))
+
+    ahead, outcome = job("a", size), Future()
+    workers.call(prepare_kill_and_start)
+    assert value(outcome.result(PATIENCE))[1:] == ["a", size]
+
+
+@pytest.mark.parametrize(("module", "name"), [(os, "pwrite"), (os, "write"), (process, "framed")])
+def test_a_call_that_could_not_be_sent_ahead_is_sent_when_it_starts(workers, job, warm, module, name):
+    error = OSError(errno.ENOSPC, "full") if module is os else MemoryError()
+    ahead = job("a")
+
+    def prepare():
+        with patch.object(module, name, side_effect=error) as failing:
+            workers.executor.prepare(ahead)
+        return failing.called
+
+    assert workers.call(prepare)
     assert value(workers.run(ahead))[1] == "a"
+    assert calls(workers) == ["warm", "a"]
+
+
+def test_a_worker_that_was_sent_half_a_call_is_ended(workers, job, warm):
+    with patch.object(os, "dup", side_effect=OSError(errno.EMFILE, "no descriptor")):
+        outcome = workers.run(prepared(workers, job("a", 3_000_000)))
+    assert (type(outcome), outcome.transient) == (Failed, True)
+    until(lambda: not alive(warm))
+    assert calls(workers) == ["warm"]
 
 
 def test_its_timeout_counts_from_its_start(workers, job, warm):

@@ -114,12 +114,6 @@ class Feed:
             self._waiting = True
             loop.add_writer(descriptor, self._write)
 
-    def append(self, piece: bytes) -> bool:
-        """Write this after the rest. False if it comes too late."""
-        if self._descriptor >= 0:
-            self._rest.insert(0, memoryview(piece))
-        return self._descriptor >= 0
-
     def close(self) -> None:
         """Give up on what is not written yet."""
         if self._descriptor >= 0:

@@ -31,7 +31,11 @@ class Pool:
     def send_ahead(self, attempt: Attempt[Any], call: Call) -> None:
         """Show the call to the worker that `begin` would take now, if there is one. It stays idle."""
         if idle := self._idle.get(self._project(attempt)):
-            next(reversed(idle)).send_ahead(attempt, call)
+            worker = next(reversed(idle))
+            try:
+                worker.send_ahead(attempt, call)
+            except OSError:
+                self._retire(worker)
 
     def begin(self, attempt: Attempt[Any], call: Call, answered: Answered) -> None:
         """Have a worker make the call, or raise OSError if none can be started."""
@@ -41,13 +45,13 @@ class Pool:
             # The one that was used last, so that those which are not needed grow idle.
             worker, _ = idle.popitem()
             del self._idle_since[worker]
-            if worker.begin(attempt, call, answered):
+            if self._begin_on(worker, attempt, call, answered):
                 return
         if len(self._idle_since) >= MOST_IDLE:
             self._retire(next(iter(self._idle_since)))
         worker = Worker(attempt, project[0], self._forget)
         self._projects[worker] = project
-        worker.begin(attempt, call, answered)
+        self._begin_on(worker, attempt, call, answered)
 
     def put_back(self, worker: Worker, loop: asyncio.AbstractEventLoop) -> None:
         """The worker has answered, and can take another call."""
@@ -69,6 +73,14 @@ class Pool:
             gone = asyncio.Event()
             worker.group.when_gone(gone.set)
             await gone.wait()
+
+    def _begin_on(self, worker: Worker, attempt: Attempt[Any], call: Call, answered: Answered) -> bool:
+        try:
+            return worker.begin(attempt, call, answered)
+        except BaseException:
+            # It may hold half a call.
+            worker.retire()
+            raise
 
     def _project(self, attempt: Attempt[Any]) -> _Project:
         place = attempt.site.place

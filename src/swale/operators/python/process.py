@@ -6,6 +6,7 @@ import shutil
 import signal
 import tempfile
 from collections.abc import Callable
+from select import PIPE_BUF
 from typing import Any
 
 import msgspec
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 from swale import __version__
 from swale.operators.attempt import Attempt
 from swale.operators.groups import LINGER, Group
-from swale.operators.job import Failed, RunInfo
+from swale.operators.job import Failed, Job, RunInfo
 from swale.operators.pipes import Drain, Feed, close_all, open_pipes
 from swale.operators.program import TAIL_BYTES, signal_name
 from swale.operators.python.calls import run_of
@@ -89,16 +90,17 @@ class Worker:
         self._output = Drain(self._loop, ours[2], self._printed, self._congested, lambda: None)
 
     def send_ahead(self, attempt: Attempt[Any], call: Call) -> None:
-        """Let it read a call that it is not to make until `begin`."""
-        self._ahead = call
-        self.group.relabel(attempt.job.task)
-        self._write(self._frame(attempt, replace(call, ahead=True)))
+        """Let it read a call that it is not to make until `begin`, if the pipe takes that whole at once."""
+        frame = self._frame(attempt.job, replace(call, ahead=True))
+        if self._ahead is None and len(frame) <= PIPE_BUF and self._send(attempt.job, call, frame):
+            self._ahead = call
 
     def begin(self, attempt: Attempt[Any], call: Call, answered: Answered) -> bool:
         """Have it make the call. False if the worker turns out to have died while it was idle."""
         ahead, self._ahead = self._ahead, None
+        frame = EMPTY if call is ahead else self._frame(attempt.job, call)
         # One that has not started will tell why by its exit.
-        if not self._write(EMPTY if call is ahead else self._frame(attempt, call)) and self._started:
+        if not self._send(attempt.job, call, frame) and self._started:
             return False
         self._attempt, self._answered, self._let_go = attempt, answered, attempt.hold()
         attempt.borrow(self.group)
@@ -122,22 +124,18 @@ class Worker:
                 attempt.give_back(self.group)
             let_go()
 
-    def _frame(self, attempt: Attempt[Any], call: Call) -> bytes:
+    def _frame(self, job: Job, call: Call) -> bytes:
         """The call, less what the worker has from the one before."""
-        run = attempt.job.run
-        call.run = None if run is self._run else msgspec.json.encode(run_of(run))
+        call.run = None if job.run is self._run else msgspec.json.encode(run_of(job.run))
         same = call.item is not None and call.inputs == self._inputs
-        self._run, self._inputs = run, None if call.item is None else call.inputs
         return framed(replace(call, inputs={}, same_inputs=True) if same else call)
 
-    def _write(self, frame: bytes) -> bool:
-        """False if nothing reads the pipe."""
-        if self._feed is not None and self._feed.append(frame):
-            return True
+    def _send(self, job: Job, call: Call, frame: bytes) -> bool:
+        """False if nothing reads the pipe. If this raises, the worker is of no more use."""
+        self.group.relabel(job.task)
+        self._run, self._inputs = job.run, None if call.item is None else call.inputs
         try:
             sent = os.write(self._commands, frame)
-        except BlockingIOError:
-            sent = 0
         except BrokenPipeError:
             return False
         if sent < len(frame):

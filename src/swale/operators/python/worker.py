@@ -61,8 +61,12 @@ class _Worker:
         replies.write(EMPTY)
         replies.flush()
         inputs: dict[str, bytes] = {}
+        ahead = False
         while header := commands.read(HEADER):
-            if header != EMPTY:
+            if header == EMPTY:
+                assert ahead, "no call was sent ahead"
+                ahead = False
+            else:
                 size = int.from_bytes(header)
                 if len(header) < HEADER or len(body := commands.read(size)) < size:
                     return
@@ -70,7 +74,7 @@ class _Worker:
                 if call.run is not None:
                     run = msgspec.json.decode(call.run, type=Run)
                 inputs = call.inputs = inputs if call.same_inputs else call.inputs
-                if call.ahead:
+                if ahead := call.ahead:
                     continue
             reply = self._answer(call, run)
             replies.write(framed(reply))
