@@ -39,6 +39,7 @@ class StoreDetour:
         given: Any = function
         while True:
             self._until = monotonic() + _SLICE
+            # True comes with the result, False with a call for the thread, and None when a wait begins.
             finished, value = resume(given)
             while finished is None:
                 meanwhile()

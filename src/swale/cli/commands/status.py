@@ -85,12 +85,13 @@ def _of_graph(client: "Client", name: str, limit: int, since: str | None, as_jso
 
         print_json({"graph": name, **asdict(graph), "runs": runs, "misses": misses})
         return
-    if not (runs or misses or graph.refusal or graph.latest):
+    expired = not runs and graph.latest is not None and graph.latest.expired
+    if not (runs or misses or graph.refusal or expired):
         raise NotFound(f"graph `{name}` does not have a graph run: `swale why {name}` says why")
     rows = [(r.partition, r.state, utc(r.requested), r.definition[:_HASH], _run_note(r)) for r in runs]
     out.lines(table("PARTITION STATE REQUESTED DEFINITION NOTE", rows, colour=out.colour, optional=["NOTE"]))
     remarks = [f"{name}: {text}" for text in _remarks(graph)]
-    if graph.latest and not runs:
+    if expired:
         remarks.append(f"retention has removed its runs: `swale assets {name}` shows the results that remain")
     _footer([*remarks, *map(miss_line, misses), *_daemons([graph], client.daemons())])
 
