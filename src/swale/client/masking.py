@@ -1,7 +1,6 @@
 """Hiding what was not masked when it was stored: the secrets that were written into params."""
 
 import os
-import re
 from typing import Any
 
 import msgspec
@@ -12,7 +11,7 @@ HIDDEN = MASK.decode()
 
 _CREDENTIAL_HEADERS = "authorization", "proxy-authorization", "cookie"
 # Within a string each quote follows a backslash, so this is always the end of a key.
-_PARAMS = re.compile(r'"params":(?={")')
+_PARAMS = '"params":{"'
 
 
 def masked(value: Any, masker: Masker) -> Any:
@@ -32,15 +31,16 @@ def masked_params(params: dict[str, Any], secrets: tuple[str, ...] = ()) -> dict
 
 def with_params_masked(data: bytes) -> bytes:
     """Compact JSON of views, in which runs and schedules may lie at any depth. The rest is not parsed."""
-    if b'"params":{"' not in data:
+    if _PARAMS.encode() not in data:
         return data
     import json
 
     text, pieces, done = data.decode(), [], 0
     masker, decoder = Masker.of(os.environ, ()), json.JSONDecoder()
-    while found := _PARAMS.search(text, done):
-        pieces.append(text[done : found.end()].encode())
-        params, done = decoder.raw_decode(text, found.end())
+    while (found := text.find(_PARAMS, done)) >= 0:
+        start = text.index("{", found)
+        pieces.append(text[done:start].encode())
+        params, done = decoder.raw_decode(text, start)
         pieces.append(msgspec.json.encode(masked(params, masker)))
     return b"".join([*pieces, text[done:].encode()])
 
