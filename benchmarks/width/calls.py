@@ -75,9 +75,16 @@ def _read_runs(call: _Caller, scene: Scene) -> None:
 
 def _read_graphs(call: _Caller, scene: Scene) -> None:
     store = scene.store
-    for name in "engines", "metrics", "graphs.list", "queues.list", "overview.cards", "overview.troubles":
-        call(name)
-    for name in "daemons", "has_store":
+    for name in (
+        "engines",
+        "metrics",
+        "graphs.list",
+        "queues.list",
+        "overview.cards",
+        "overview.troubles",
+        "daemons",
+        "has_store",
+    ):
         call(name)
     for name in "graphs.get", "overview.card", "partitions.grid", "partitions.calendar":
         call(name, store.graph)
