@@ -6,7 +6,6 @@ import apsw
 import pytest
 
 from support.command import held, shell
-from support.proxy import Proxy
 
 # More than a pipe holds, so it goes on only while the engine reads. Its timeout then ends it.
 STUBBORN = (
@@ -40,7 +39,7 @@ def test_while_another_process_has_the_directorys_lock(site):
 
 
 @pytest.mark.parametrize("stalled", [b'"succeeded"', b"output/g/none/large"], ids=["commit", "read"])
-def test_while_postgresql_does_not_answer(site, postgres, new_location, stalled):
+def test_while_postgresql_does_not_answer(site, proxy, new_location, stalled):
     file = site.define(
         shell("large", "head -c 5000 /dev/zero | tr '\\0' x"),
         shell("first", held()),
@@ -48,24 +47,23 @@ def test_while_postgresql_does_not_answer(site, postgres, new_location, stalled)
         shell("slow", STUBBORN, timeout="3s"),
     )
     site.store = new_location("postgresql")
-    with Proxy(postgres.port) as proxy:
-        run = site.start("run", file, "--store", proxy.rerouted(site.store))
-        run.says("large: succeeded")
-        site.appears("gate.reached")
-        site.appears("print.reached")
+    run = site.start("run", file, "--store", proxy.rerouted(site.store))
+    run.says("large: succeeded")
+    site.appears("gate.reached")
+    site.appears("print.reached")
 
-        def forward(data):
-            if stalled in data:
-                proxy.forward = lambda data: data
-                site.touch("stalled")
-                site.appears("ended")
-            return data
+    def forward(data):
+        if stalled in data:
+            proxy.forward = lambda data: data
+            site.touch("stalled")
+            site.appears("ended")
+        return data
 
-        proxy.forward = forward
-        site.touch("gate")
-        site.appears("stalled")
-        gets_on_without_the_store(site)
-        run.finish(1)
+    proxy.forward = forward
+    site.touch("gate")
+    site.appears("stalled")
+    gets_on_without_the_store(site)
+    run.finish(1)
     assert states(site) == dict.fromkeys(["large", "first", "second"], "succeeded") | {"slow": "failed"}
 
 
@@ -82,7 +80,7 @@ CHAIN = """
 """
 
 
-def test_no_function_of_a_chain_is_called_before_postgresql_has_answered(site, postgres, new_location):
+def test_no_function_of_a_chain_is_called_before_postgresql_has_answered(site, postgres, proxy, new_location):
     answered, early = set(), []
 
     def answer(request, data):
@@ -94,8 +92,7 @@ def test_no_function_of_a_chain_is_called_before_postgresql_has_answered(site, p
                 early.extend(site.folder.glob(name.decode()))
         return data
 
-    with Proxy(postgres.port) as proxy:
-        proxy.answer = answer
-        site("run", site.write("g.py", CHAIN), "--store", proxy.rerouted(new_location("postgresql")))
+    proxy.answer = answer
+    site("run", site.write("g.py", CHAIN), "--store", proxy.rerouted(new_location("postgresql")))
     assert len(answered) == len(list(site.folder.glob("n*"))) == 30
     assert not early

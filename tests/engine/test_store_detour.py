@@ -6,18 +6,11 @@ from functools import partial
 
 import pytest
 
-from support.proxy import Proxy
 from swale.engine.store_thread import StoreThread
 from swale.store.interface import Batch, Conflict
 from swale.store.opening import open_store
 
 StoreDetour = pytest.importorskip("swale.engine.store_detour").StoreDetour
-
-
-@pytest.fixture
-def proxy(postgres):
-    with Proxy(postgres.port) as proxy:
-        yield proxy
 
 
 @pytest.fixture

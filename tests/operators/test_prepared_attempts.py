@@ -10,7 +10,6 @@ from unittest.mock import patch
 import pytest
 
 from support.attempts import PATIENCE, alive, until, value
-from support.projects import Project, Workers
 from swale.operators.job import Failed
 from swale.operators.python import process
 
@@ -27,14 +26,8 @@ SIZES = pytest.mark.parametrize("size", [1, 3_000_000])
 
 
 @pytest.fixture
-def workers(tmp_path):
-    with Workers(tmp_path) as bench:
-        yield bench
-
-
-@pytest.fixture
-def graph(tmp_path):
-    return Project(tmp_path / "project").define(STEPS)
+def graph(project):
+    return project.define(STEPS)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from support.attempts import value
-from support.projects import Project, Workers
+from support.projects import Workers
 from swale.definition.place import Place
 from swale.errors import DefinitionError
 from swale.operators.job import Skipped
@@ -27,11 +27,6 @@ class Jobs:
     async def later(n):
         return n + 1
 """
-
-
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path / "project")
 
 
 @pytest.fixture(scope="module")

@@ -23,17 +23,6 @@ def pid():
 """
 
 
-@pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path / "project")
-
-
-@pytest.fixture
-def workers(tmp_path):
-    with Workers(tmp_path) as bench:
-        yield bench
-
-
 def define(project, body, keys=""):
     """A graph with the node `pid`, and a node `f` that has this body and can use `ctx`."""
     lines = "".join(f"    {line}\n" for line in body.split("; "))

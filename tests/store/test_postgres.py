@@ -7,7 +7,6 @@ from contextlib import suppress
 
 import pytest
 
-from support.proxy import Proxy
 from support.services import Postgres, free_port
 from support.store_processes import Child, eventually, ignore, shorten_leases
 from swale.errors import NotFound, Refused, StoreError
@@ -20,12 +19,6 @@ psycopg = pytest.importorskip("psycopg")
 @pytest.fixture
 def url(new_location):
     return new_location("postgresql")
-
-
-@pytest.fixture
-def proxy(postgres):
-    with Proxy(postgres.port) as proxy:
-        yield proxy
 
 
 @pytest.fixture
@@ -91,13 +84,10 @@ def test_commits_are_synchronous_whatever_the_database_sets(postgres, url, opene
     assert postgres.query("SELECT synced FROM swale_records", url) == [("on",)]
 
 
-CHECKS = pytest.mark.parametrize("checks", [{"c": None}, {"c": None, "e": None}], ids=["one", "several"])
-
-
-@CHECKS
+@pytest.mark.parametrize("checks", [{"a": b"1"}, {"a": b"1", "c": None}], ids=["one", "several"])
 def test_a_commit_is_one_round_trip(proxy, proxied, opened, checks):
     store = opened(proxied)
-    store.commit(Batch(checks, {"a": b"1", "b": b""}))
+    store.commit(Batch(dict.fromkeys(checks), {"a": b"1", "b": b""}))
     before = proxy.round_trips
     store.commit(Batch(checks, {"a": b"2", "b": None, "d": b""}, {"n": 1}, signal=True))
     assert proxy.round_trips == before + 1
@@ -135,7 +125,7 @@ def test_a_commit_waits_only_for_those_that_share_a_key(postgres, url, opened):
             waiting.result()
 
 
-@CHECKS
+@pytest.mark.parametrize("checks", [{}, {"c": None}, {"c": None, "e": None}], ids=["none", "one", "several"])
 def test_a_client_that_freezes_before_its_last_message_holds_no_lock(proxy, proxied, url, opened, checks):
     frozen, other, sync = opened(proxied), opened(url), b"S\0\0\0\4"
     frozen.commit(Batch(checks, counts={"n": 1}))

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from support.proxy import Proxy
 from support.services import CLOUD_VARIABLES, HOST, Azurite, Minio, MissingProgram, Postgres, unique_name
 
 _SERVERS = {"postgresql": "postgres", "s3": "minio", "azure": "azurite"}
@@ -38,6 +39,13 @@ def minio():
 @pytest.fixture(scope="session")
 def azurite():
     yield from _serve(Azurite)
+
+
+@pytest.fixture
+def proxy(postgres):
+    """In front of PostgreSQL. The tests of buckets have their own."""
+    with Proxy(postgres.port) as proxy:
+        yield proxy
 
 
 @pytest.fixture
