@@ -20,7 +20,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         proxy.latency = _LATENCY
         yield from _hops(bench, server, proxy)
         yield from _sensors(bench, server)
-        yield from _status(bench, server.location())
+        yield from _status(bench, server)
 
 
 def _hops(bench: Bench, server, proxy) -> Iterator[Figure]:
@@ -51,16 +51,33 @@ def _sensors(bench: Bench, server) -> Iterator[Figure]:
     yield Figure("S3, object_exists at --concurrency 500", size / beyond(many, one), "tasks/s", 1500)
 
 
-def _status(bench: Bench, location: str) -> Iterator[Figure]:
-    size = bench.size(100_000, 5000)
-    graph = swale.load_str(toml({"only": TRUE}, partition="hourly", schedule="0 * * * *"))
-    with open_store(location, create=True) as store:
-        swale.Client(store).graphs.publish(graph)
-        History(store).runs(graph, firings(graph, size, time.time()))
-        verify("runs", swale.Client(store).graphs.get(NAME).counts["complete"], size)
+def _status(bench: Bench, server) -> Iterator[Figure]:
+    size, many = bench.size((100_000, 100), (5000, 10))
+    store = _history(server, [NAME], size)
     for arguments in (), (NAME,), (NAME, "latest"):
-        command = "status", *arguments, "--json"
-        timings = [bench.swale(*command, store=location) for _ in range(bench.size(3, 1))]
-        verify(f"whether `status` shows {NAME}", NAME in timings[0].stdout, True)
         name = " ".join(["status", *["<graph>", "<partition>"][: len(arguments)]])
-        yield Figure(f"S3 with {size:,} runs, {name}", median(t.seconds for t in timings), "s", at_most=1)
+        yield Figure(f"S3 with {size:,} runs, {name}", _time_status(bench, store, *arguments), "s", at_most=1)
+    store = _history(server, [f"{NAME}{number}" for number in range(many)], size // many)
+    yield Figure(
+        f"S3 with {size:,} runs in {many} graphs, status", _time_status(bench, store), "s", at_most=1
+    )
+
+
+def _history(server, names: list[str], runs: int) -> str:
+    """A new store in which each of these graphs has an hourly schedule, and that many runs."""
+    location, hourly = server.location(), "0 * * * *"
+    with open_store(location, create=True) as store:
+        client, history = swale.Client(store), History(store)
+        for name in names:
+            graph = swale.load_str(toml({"only": TRUE}, name, partition="hourly", schedule=hourly))
+            client.graphs.publish(graph)
+            client.schedules.create(name, hourly)
+            history.runs(graph, firings(graph, runs, time.time()))
+        verify("runs", [graph.counts["complete"] for graph in client.graphs.list()], [runs] * len(names))
+    return location
+
+
+def _time_status(bench: Bench, store: str, *arguments: str) -> float:
+    timings = [bench.swale("status", *arguments, "--json", store=store) for _ in range(bench.size(5, 1))]
+    verify(f"whether `status` shows {NAME}", NAME in timings[0].stdout, True)
+    return median(timing.seconds for timing in timings)

@@ -172,6 +172,21 @@ def test_a_commit_of_the_holder_is_one_request_and_absent_keys_need_none(url, op
     assert [(method, "/wal/" in target) for method, target in asked] == [("PUT", True)] * 39
 
 
+def test_reads_side_by_side_fetch_a_block_once(url, opened, proxy, through_proxy):
+    with open_store(url, create=True) as earlier:
+        earlier.commit(Batch(writes={"run/a": b"1"}))
+    store, proxy.latency, all_there = through_proxy(), 0.05, threading.Barrier(8, timeout=30)
+
+    def read():
+        all_there.wait()
+        return store.get("run/a")
+
+    proxy.requests.clear()
+    assert list(store.gather([read] * all_there.parties)) == [b"1"] * all_there.parties
+    # At most the table's filter, its index and the block.
+    assert 1 <= sum("/compacted/" in target for _, target in proxy.requests) <= 3
+
+
 def test_a_second_engine_is_told_who_holds_the_store_and_gets_it_when_that_one_dies(url, opened, monkeypatch):
     shorten_leases(monkeypatch, 600)
     with Child(url, HOLD) as child:

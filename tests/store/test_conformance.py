@@ -4,6 +4,7 @@ import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -37,6 +38,17 @@ def test_a_new_store_is_empty(any_store_url, opened):
     assert store.get_many(["a", "b"]) == [None, None]
     assert store.scan("") == list(store.dump()) == list(store.blobs.names()) == store.get_many([]) == []
     assert store.alive(["engine"]) == set()
+
+
+def test_gathered_reads_come_in_order_up_to_the_first_that_fails(store):
+    values = {f"key{number}": b"%d" % number for number in range(100)}
+    put(store, **values)
+    reads = [partial(store.get, key) for key in values]
+    assert list(store.gather(reads)) == list(values.values())
+    results = store.gather([reads[7], partial(store.blobs.download, "absent"), lambda: 1 / 0])
+    assert next(results) == b"7"
+    with pytest.raises(NotFound):
+        next(results)
 
 
 def test_values_come_back_as_they_were_and_an_empty_one_is_not_absent(store):

@@ -1,8 +1,7 @@
 """Which partitions of each asset are built, stale, failed or missing."""
 
-import builtins
 from collections import Counter
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from swale.client.connection import Connection
 from swale.client.definitions import Definition, is_file, load
@@ -13,7 +12,7 @@ from swale.definition.graph import Graph, Node
 from swale.engine.blueprints import Blueprint
 from swale.flow.status import FAILED, SKIPPED, SUCCEEDED
 from swale.store import keys
-from swale.store.records import GraphRecord, NodeRecord
+from swale.store.records import NodeRecord, RunRecord
 
 AssetState = Literal["built", "stale", "failed", "missing", "skipped"]
 STATES: tuple[AssetState, ...] = ("built", "stale", "failed", "missing", "skipped")
@@ -42,6 +41,15 @@ class AssetView(View, frozen=True):
     """Older partitions were left out."""
 
 
+class _Stretch(NamedTuple):
+    """What is stored of a range of a graph's partitions, by their keys, oldest first."""
+
+    blueprint: Blueprint
+    runs: dict[str, RunRecord | None]
+    records: dict[str, dict[str, NodeRecord]]
+    earlier: bool
+
+
 class Assets:
     """`Client.assets`."""
 
@@ -63,44 +71,46 @@ class Assets:
         """
         connection = self._connection
         if target is None:
-            records = connection.ledger.records(keys.GRAPHS, GraphRecord)
-            blueprints = [connection.blueprints[record.latest.definition] for record in records]
+            blueprints = connection.latest_blueprints()
         elif is_file(target):
             blueprints = [Blueprint(load(connection, target)[0])]
         else:
             blueprints = [connection.blueprint(str(target))]
         blueprints = [blueprint for blueprint in blueprints if blueprint.graph.producers]
         freshness = Freshness(connection.ledger, connection.blueprints)
-        views = []
-        for blueprint in blueprints:
+
+        def read(blueprint: Blueprint) -> _Stretch:
+            name, ledger = blueprint.graph.name, connection.ledger
             most = limit or max(RECORDS // len(blueprints) // weight(connection, blueprint), 1)
             partitions, earlier = window(connection, blueprint, first, last, most)
-            views += self._of_graph(blueprint, partitions, earlier, freshness)
-        return views
+            seen = ledger.runs([keys.run_path(name, partition) for partition in partitions])
+            runs = {partition: run.record for partition, run in zip(partitions, seen, strict=True)}
+            records = by_partition(ledger, keys.nodes, name, partitions, NodeRecord)
+            return _Stretch(blueprint, runs, records, earlier)
 
-    def _of_graph(
-        self, blueprint: Blueprint, partitions: builtins.list[str], earlier: bool, freshness: Freshness
-    ) -> builtins.list[AssetView]:
-        graph, ledger = blueprint.graph, self._connection.ledger
-        runs = ledger.runs([keys.run_path(graph.name, partition) for partition in partitions])
-        records = by_partition(ledger, keys.nodes, graph.name, partitions, NodeRecord)
-        found: dict[str, builtins.list[AssetPartition]] = {asset: [] for asset in graph.producers}
-        for partition, seen in zip(partitions, runs, strict=True):
-            nodes = records.get(partition, {})
-            stale = {} if seen.record is None else freshness.stale(seen.record, blueprint, nodes)
-            for asset, node in graph.producers.items():
-                checks = {name: nodes.get(name) for name in blueprint.checks.get(asset, ())}
-                found[asset].append(_judge(partition, nodes.get(node.name), checks, stale.get(node.name)))
-        views = []
+        return [view for stretch in connection.each(read, blueprints) for view in _views(stretch, freshness)]
+
+
+def _views(stretch: _Stretch, freshness: Freshness) -> list[AssetView]:
+    blueprint, runs, records, earlier = stretch
+    graph = blueprint.graph
+    found: dict[str, list[AssetPartition]] = {asset: [] for asset in graph.producers}
+    for partition, run in runs.items():
+        nodes = records.get(partition, {})
+        stale = {} if run is None else freshness.stale(run, blueprint, nodes)
         for asset, node in graph.producers.items():
-            upstreams = upstream_assets(graph, node)
-            tally = Counter(partition.state for partition in found[asset])
-            counts = {state: tally[state] for state in STATES}
-            checked_by = blueprint.checks.get(asset, [])
-            views.append(
-                AssetView(graph.name, asset, node.name, upstreams, checked_by, counts, found[asset], earlier)
-            )
-        return views
+            checks = {name: nodes.get(name) for name in blueprint.checks.get(asset, ())}
+            found[asset].append(_judge(partition, nodes.get(node.name), checks, stale.get(node.name)))
+    views = []
+    for asset, node in graph.producers.items():
+        upstreams = upstream_assets(graph, node)
+        tally = Counter(partition.state for partition in found[asset])
+        counts = {state: tally[state] for state in STATES}
+        checked_by = blueprint.checks.get(asset, [])
+        views.append(
+            AssetView(graph.name, asset, node.name, upstreams, checked_by, counts, found[asset], earlier)
+        )
+    return views
 
 
 def upstream_assets(graph: Graph, node: Node) -> list[str]:

@@ -3,9 +3,9 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from swale.engine.blueprints import Blueprint, Blueprints
 from swale.engine.ids import Ids
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from swale.operators.registry import OperatorSet
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 StoreLocation = str | os.PathLike[str] | Store | None
 
 
@@ -100,6 +101,15 @@ class Connection:
                 continue
             return result
 
+    def each(self, read: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
+        """What `read` gives for each item. On a bucket, the waits for its answers overlap."""
+        reads = [partial(read, item) for item in items]
+        return self.ledger.store.gather(reads) if reads else iter(())
+
+    def together(self, *reads: Callable[[], Any]) -> list[Any]:
+        """What each of several different reads gives, as with `each`."""
+        return list(self.ledger.store.gather(reads))
+
     def polls(self, timeout: float | None = None) -> Iterator[None]:
         """Moments at which to look at the store: at once, then less and less often."""
         began = time.monotonic()
@@ -109,6 +119,10 @@ class Connection:
             if timeout is not None and waited >= timeout:
                 return
             time.sleep(min(0.005 + waited / 10, 0.2))
+
+    def graphs(self) -> list[GraphRecord]:
+        """The graphs that have been published or run, by name."""
+        return list(self.ledger.records(keys.GRAPHS, GraphRecord))
 
     def graph(self, name: str) -> GraphRecord:
         """A graph that has been published or run."""
@@ -123,6 +137,10 @@ class Connection:
     def blueprint(self, name: str) -> Blueprint:
         """A graph's latest definition."""
         return self.blueprints[self.graph(name).latest.definition]
+
+    def latest_blueprints(self) -> list[Blueprint]:
+        """Every graph's latest definition, by name."""
+        return list(self.each(lambda record: self.blueprints[record.latest.definition], self.graphs()))
 
     def latest_run(self, graph: str) -> RunRecord | None:
         """The run of the newest partition; of an unpartitioned graph, the newest run."""

@@ -4,6 +4,7 @@ import builtins
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -57,7 +58,7 @@ class Graphs:
 
     def list(self) -> list[GraphView]:
         """The graphs by name."""
-        return self._views(self._connection.ledger.records(keys.GRAPHS, GraphRecord), keys.RUN_COUNTS)
+        return self._views(self._connection.graphs(), keys.RUN_COUNTS)
 
     def get(self, name: str) -> GraphView:
         """One graph."""
@@ -144,26 +145,27 @@ class Graphs:
         return notes
 
     def _views(self, records: Iterable[GraphRecord], counters: str) -> builtins.list[GraphView]:
-        ledger = self._connection.ledger
-        counts = {counters + name: value for name, value in ledger.counters(counters).items()}
-        schedules, alive = timetables(self._connection), ledger.alive()
-        views = []
-        for record in records:
-            name, latest = record.name, self._connection.latest_run(record.name)
-            views.append(
-                GraphView(
-                    name,
-                    _hash(record.adopted),
-                    _hash(record.published),
-                    record.refusal,
-                    _notes(record),
-                    {state: counts.get(keys.run_count(name, state), 0) for state in RunStatus},
-                    None if latest is None else run_view(latest, latest.owner in alive),
-                    schedules[name].next_firing,
-                    schedules[name].paused,
-                )
+        connection, ledger = self._connection, self._connection.ledger
+        counted, schedules, alive = connection.together(
+            partial(ledger.counters, counters), partial(timetables, connection), ledger.alive
+        )
+        counts = {counters + name: value for name, value in counted.items()}
+
+        def view(record: GraphRecord) -> GraphView:
+            name, latest = record.name, connection.latest_run(record.name)
+            return GraphView(
+                name,
+                _hash(record.adopted),
+                _hash(record.published),
+                record.refusal,
+                _notes(record),
+                {state: counts.get(keys.run_count(name, state), 0) for state in RunStatus},
+                None if latest is None else run_view(latest, latest.owner in alive),
+                schedules[name].next_firing,
+                schedules[name].paused,
             )
-        return views
+
+        return list(connection.each(view, records))
 
 
 def _hash(version: Version | None) -> str | None:

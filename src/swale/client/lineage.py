@@ -3,14 +3,13 @@
 import builtins
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import chain
 
 from swale.client.assets import Assets, AssetView, upstream_assets
 from swale.client.connection import Connection
 from swale.client.ranges import weight
 from swale.client.views import View
 from swale.errors import NotFound, did_you_mean
-from swale.store import keys
-from swale.store.records import GraphRecord
 
 _RECORDS = 4000
 """About how many records one `states` reads."""
@@ -34,9 +33,9 @@ class Lineage:
 
     def list(self, asset: str | None = None) -> list[LineageEntry]:
         """Every asset, by graph; or the one of a key, with all that lie upstream and downstream of it."""
-        connection, entries = self._connection, {}
-        for record in connection.ledger.records(keys.GRAPHS, GraphRecord):
-            graph = connection.blueprints[record.latest.definition].graph
+        entries = {}
+        for blueprint in self._connection.latest_blueprints():
+            graph = blueprint.graph
             for name, node in graph.producers.items():
                 key = f"{graph.name}.{name}"
                 entries[key] = LineageEntry(
@@ -56,15 +55,13 @@ class Lineage:
 
     def states(self, entries: Iterable[LineageEntry], limit: int = 30) -> dict[str, AssetView]:
         """The newest partitions of these assets by key: up to `limit`, and fewer of large graphs."""
-        assets = Assets(self._connection)
-        found: dict[str, AssetView] = {}
-        graphs = dict.fromkeys(entry.graph for entry in entries)
-        for graph in graphs:
-            most = _RECORDS // len(graphs) // weight(self._connection, self._connection.blueprint(graph))
-            found |= {
-                f"{graph}.{view.name}": view for view in assets.list(graph, limit=min(limit, most) or 1)
-            }
-        return found
+        connection, graphs = self._connection, dict.fromkeys(entry.graph for entry in entries)
+
+        def of_graph(graph: str) -> builtins.list[AssetView]:
+            most = _RECORDS // len(graphs) // weight(connection, connection.blueprint(graph))
+            return Assets(connection).list(graph, limit=min(limit, most) or 1)
+
+        return {f"{view.graph}.{view.name}": view for view in chain(*connection.each(of_graph, graphs))}
 
 
 def _reach(start: str, edges: Mapping[str, list[str]]) -> set[str]:

@@ -44,11 +44,14 @@ def _of_graphs(connection: Connection) -> list[Metric]:
     counts = ledger.counters(keys.RUN_COUNTS)
     runs = Metric("swale_runs", "Runs in the store.", ("graph", "state"), {})
     gauges = {key: Metric(f"swale_graph_{key}", text, ("graph",), {}) for key, text in _GRAPH_GAUGES.items()}
-    for record in ledger.records(keys.GRAPHS, GraphRecord):
-        name = record.name
-        runs.samples.update({(name, state): counts.get(f"{name}/{state}", 0) for state in RunStatus})
+
+    def read(record: GraphRecord) -> tuple[str, dict[str, float]]:
         blueprint = connection.blueprints[record.latest.definition]
-        for key, value in _gauges(connection, blueprint, schedules[name]).items():
+        return record.name, _gauges(connection, blueprint, schedules[record.name])
+
+    for name, values in connection.each(read, connection.graphs()):
+        runs.samples.update({(name, state): counts.get(f"{name}/{state}", 0) for state in RunStatus})
+        for key, value in values.items():
             gauges[key].samples[name,] = value
     return [runs, *gauges.values()]
 

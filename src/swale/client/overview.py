@@ -1,6 +1,7 @@
 """Many graphs at a glance: their recent runs, their next firings, and what needs a person."""
 
 from datetime import datetime
+from itertools import chain
 from typing import Literal
 
 from swale.client.connection import Connection
@@ -57,8 +58,10 @@ class Overview:
         named = [key for key, _ in ledger.rows(keys.GRAPHS) if word in key.removeprefix(keys.GRAPHS)]
         found, schedules = paged(named, page, per_page), timetables(self._connection)
         records, alive = ledger.get_many(found.items, GraphRecord), ledger.alive()
-        cards = [self._card(record, schedules[record.name], recent, alive) for record in records]
-        return Page(cards, found.total, found.page, found.per_page)
+        cards = self._connection.each(
+            lambda record: self._card(record, schedules[record.name], recent, alive), records
+        )
+        return Page(list(cards), found.total, found.page, found.per_page)
 
     def card(self, graph: str, *, recent: int = RECENT) -> GraphCard:
         """One graph."""
@@ -72,8 +75,8 @@ class Overview:
         connection, schedules = self._connection, timetables(self._connection)
         counts = connection.ledger.counters(keys.RUN_COUNTS)
         alive = connection.ledger.alive()
-        found: list[Trouble] = []
-        for record in connection.ledger.records(keys.GRAPHS, GraphRecord):
+
+        def of_graph(record: GraphRecord) -> list[Trouble]:
             name, blueprint = record.name, connection.blueprints[record.latest.definition]
             own: list[Trouble] = []
             if counts.get(f"{name}/{RunStatus.FAILED}") or counts.get(f"{name}/{RunStatus.ACTIVE}"):
@@ -86,7 +89,9 @@ class Overview:
             broken = next((each for each in schedules[name] if each.disabled_at and each.last_error), None)
             if broken is not None:
                 own.append(Trouble(name, "disabled", broken.last_error or "", moment(broken.disabled_at)))
-            found += own
+            return own
+
+        found = chain(*connection.each(of_graph, connection.graphs()))
         return sorted(found, key=lambda each: each.since or moment(connection.clock.now()), reverse=True)
 
     def _recent(self, blueprint: Blueprint, limit: int, alive: set[str]) -> list[RunView]:

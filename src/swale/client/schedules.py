@@ -1,9 +1,10 @@
 """Stored schedules."""
 
 import builtins
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import Any, TypedDict, Unpack
 
 import msgspec
@@ -20,6 +21,7 @@ from swale.client.schedule_views import (
     miss_view,
     schedule_view,
 )
+from swale.client.timetable import timetables
 from swale.client.views import Page, moment, paged
 from swale.definition.graph import CatchupPolicy, Overlap
 from swale.definition.params import bind_params
@@ -163,6 +165,13 @@ class Schedules:
             if schedule in (None, miss.schedule) and (found or miss.reason != schedules.FOUND)
         )
         return [miss_view(miss) for miss in islice(wanted, limit)]
+
+    def latest_misses(
+        self, graphs: Iterable[str] | None = None, *, limit: int = 1
+    ) -> builtins.list[MissView]:
+        """The newest `limit` misses of each of these graphs; by default, of each that has a schedule."""
+        names = sorted(timetables(self._connection)) if graphs is None else graphs
+        return list(chain(*self._connection.each(partial(self.misses, limit=limit), names)))
 
     def list_due(self) -> builtins.list[ScheduleView]:
         """The active schedules whose next time has come, earliest first. It changes nothing."""

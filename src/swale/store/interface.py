@@ -2,14 +2,16 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Self, TypeVar
 
 import msgspec
 
 from swale.errors import Refused
+
+T = TypeVar("T")
 
 FORMAT = 1
 """The version of everything that a store holds. A store of another version is refused untouched."""
@@ -147,6 +149,13 @@ class Store(ABC):
         self, prefix: str, *, start: str | None = None, reverse: bool = False, limit: int | None = None
     ) -> list[tuple[str, bytes]]:
         """The keys that begin with `prefix`, with their values, from the key `start` on (or back)."""
+
+    def gather(self, reads: Iterable[Callable[[], T]]) -> Iterator[T]:
+        """The results, or errors, of reads that do not depend on each other, in their order.
+
+        A store whose reads are slow makes them side by side, in threads.
+        """
+        return (read() for read in reads)
 
     @abstractmethod
     def dump(self) -> Generator[tuple[str, bytes], None, None]:

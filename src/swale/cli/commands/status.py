@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -46,9 +47,9 @@ def status(
 
 
 def _of_store(client: "Client", as_json: bool) -> None:
-    graphs, daemons = client.graphs.list(), client.daemons()
-    scheduled = (graph for graph in graphs if graph.next_firing or graph.paused)
-    misses = [miss for graph in scheduled for miss in client.schedules.misses(graph.name, limit=1)]
+    graphs, daemons, misses = client.connection.together(
+        client.graphs.list, client.daemons, client.schedules.latest_misses
+    )
     if as_json:
         alive, engines = bool(daemons), client.engines()
         print_json({"graphs": graphs, "daemon_alive": alive, "engines": engines, "misses": misses})
@@ -78,8 +79,11 @@ def _graph_row(graph: "GraphView") -> list[object]:
 
 
 def _of_graph(client: "Client", name: str, limit: int, since: str | None, as_json: bool) -> None:
-    graph, runs = client.graphs.get(name), client.runs.list(name, limit=limit, since=since)
-    misses = client.schedules.misses(name, limit=limit if as_json else _MISSES)
+    graph, runs, misses = client.connection.together(
+        partial(client.graphs.get, name),
+        partial(client.runs.list, name, limit=limit, since=since),
+        partial(client.schedules.misses, name, limit=limit if as_json else _MISSES),
+    )
     if as_json:
         from msgspec.structs import asdict
 

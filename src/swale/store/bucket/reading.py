@@ -10,7 +10,8 @@ import slatedb.uniffi as slatedb
 
 from swale.errors import StoreError
 from swale.limits import MIB
-from swale.store.bucket.slate import Read, Slate, View
+from swale.store.bucket.slate import Read, Slate, View, scan
+from swale.store.interface import key_range
 
 T = TypeVar("T")
 
@@ -21,7 +22,7 @@ _TRIES = 3
 
 
 class Follower:
-    """A reader that follows the writer, a second behind at most. It is open only while it is in use."""
+    """A reader that follows the writer, a second behind at most. It opens at once, and closes when idle."""
 
     def __init__(self, slate: Slate) -> None:
         self._slate = slate
@@ -30,6 +31,7 @@ class Follower:
         self._opened_at = self._used_at = self._outdated_at = 0.0
         self._reads = 0
         self._closer: asyncio.Task[None] | None = None
+        self._head_start = slate.start(self._get_ready())
 
     def read(self, read: Read[T], empty: T) -> T:
         """The result of a read of one state of the records; `empty` if no writer has ever opened them."""
@@ -56,8 +58,15 @@ class Follower:
         self._outdated_at = time.monotonic()
 
     def close(self) -> None:
+        self._head_start.cancel()
         with suppress(StoreError):
             self._slate.call(self._drop())
+
+    async def _get_ready(self) -> None:
+        """Make at once the requests that any first read would make in a row. That read meets any error."""
+        if reader := await self._current():
+            # To find the first key, it fetches the index of every table.
+            await scan(reader, *key_range("", None, False), reverse=False, limit=1)
 
     async def _read(self, read: Read[T], empty: T) -> T:
         self._reads += 1

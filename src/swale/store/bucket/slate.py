@@ -164,8 +164,8 @@ def _options(reverse: bool, limit: int | None, *, cache: bool) -> Any:
 
 
 def _cache(size: int) -> Any:
-    options = slatedb.MokaCacheOptions(max_capacity=size, time_to_live=None, time_to_idle=None)
-    return slatedb.DbCache.new_moka_cache(options)
+    """Of SlateDB's caches, only this one lets reads that miss the same block share one request."""
+    return slatedb.DbCache.new_foyer_cache(slatedb.FoyerCacheOptions(max_capacity=size, shards=1))
 
 
 async def _cancel_others() -> None:

@@ -1,8 +1,10 @@
 """The store in a bucket: SlateDB for records, and plain objects for the rest."""
 
 import atexit
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from operator import call
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,6 +23,8 @@ from swale.store.scratch import Downloads, scratch_directory
 
 T = TypeVar("T")
 
+_READS_AT_ONCE = 32
+
 
 class BucketStore(Store):
     """Reads come from the writer while this process is that, and otherwise from a reader."""
@@ -30,11 +34,16 @@ class BucketStore(Store):
     def __init__(self, url: str, *, create: bool) -> None:
         self.url = url
         self._objects = Objects(url)
-        self._id = establish(self._objects, create)
-        self.blobs = ObjectBlobs(self._objects, Downloads(self._id))
         self._slate = slate.Slate(url)
         self._follower = Follower(self._slate)
-        self._turns = Turns(self._slate, self._objects, self._id, self._on_commit)
+        try:
+            self._id = establish(self._objects, create)
+            self._turns = Turns(self._slate, self._objects, self._id, self._on_commit)
+        except BaseException:
+            self._follower.close()
+            self._slate.close()
+            raise
+        self.blobs = ObjectBlobs(self._objects, Downloads(self._id))
         self._watchers: set[Watcher] = set()
         self._endings = Endings()
         self._last_holder: str | None = None
@@ -54,6 +63,14 @@ class BucketStore(Store):
     ) -> list[tuple[str, bytes]]:
         low, high = key_range(prefix, start, reverse)
         return self._read(lambda view: slate.scan(view, low, high, reverse, limit), [])
+
+    def gather(self, reads: Iterable[Callable[[], T]]) -> Iterator[T]:
+        threads = ThreadPoolExecutor(_READS_AT_ONCE, "swale-read")
+        try:
+            yield from threads.map(call, reads)
+        finally:
+            # After an error or a Ctrl-C, the others are not waited for.
+            threads.shutdown(wait=False, cancel_futures=True)
 
     def dump(self) -> Generator[tuple[str, bytes], None, None]:
         return self._follower.dump()

@@ -19,7 +19,7 @@ def schedules(request: Visit, client: Swale, page: PageNumber = 1, search: Searc
     )
     listed = paged(wanted, page, _ROWS)
     graphs = dict.fromkeys(schedule.graph for schedule in listed.items)
-    misses = [miss for graph in graphs for miss in client.schedules.misses(graph, limit=_MISSES[0])]
+    misses = client.schedules.latest_misses(graphs, limit=_MISSES[0])
     return render_page(
         request,
         "schedules.html",
