@@ -311,3 +311,19 @@ def test_an_empty_kind_or_zone_is_not_taken_for_the_default(lab, kind, flag):
 def test_a_partition_that_fails_without_an_attempt_stops_the_backfill_too(lab):
     report = lab.backfill(plan(lab, daily(asset("a", when="env.UNSET == 'x'"))))
     assert row(report) == (0, 1, 0, 3, 0, False)
+
+
+def test_counting_successes_takes_no_commit_of_its_own_and_is_not_put_off_for_long(lab, monkeypatch):
+    def succeeded():
+        return lab.client.connection.backfill(prepared.record.id).succeeded
+
+    lab.seconds["a"], prepared, commits = 0.01, plan(lab, end="2024-12-31", max_parallel=4), []
+    lab.begin_backfill(prepared)
+    lab.advance(0.005)
+    commit = lab.store.commit
+    monkeypatch.setattr(lab.store, "commit", lambda batch, **how: commits.append(commit(batch, **how)))
+    lab.advance(0.2)
+    assert len(commits) == 20
+    lab.seconds["a"] = 60
+    lab.advance(0.1)
+    assert succeeded() == 4 * 21

@@ -32,6 +32,8 @@ _PAGE = 64
 _WAITING = 256
 """How many of its runs may wait for other graphs, beyond those that have a place."""
 _STUCK_SECONDS = 2.0
+_COUNT_SECONDS = 0.05
+"""How long the count of successes may wait for another commit to carry it."""
 
 
 class Pass:
@@ -179,6 +181,8 @@ class Pass:
         if self._flying.get(partition) is not run:
             return
         del self._flying[partition]
+        routine = run.record.state is RunStatus.COMPLETE and self._flying
+        self._wake(_COUNT_SECONDS if routine else 0)
         if run.record.state is RunStatus.FAILED and not self._is_last_failure(run):
             self._tries[partition] = self._tries.get(partition, 0) + 1
             self._again.append(partition)

@@ -129,7 +129,7 @@ class Backfills(Chore):
         if current is not None:
             self.wake()
             if run.closed:
-                self._runs.recorder.change(run).then += [partial(current.closed, run), self.wake]
+                self._runs.recorder.change(run).then.append(partial(current.closed, run))
 
 
 def cancel_unowned(

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from swale.engine.events import Event, Listener
 from swale.engine.journal import Journal
+from swale.engine.linger import Linger
 from swale.engine.runs import Runs
 from swale.engine.turn import Turn
 from swale.engine.world import NEVER, Chore, World
@@ -22,8 +23,6 @@ from swale.store.records import EngineRecord
 Chores = Callable[[World, Runs], Sequence[Chore]]
 
 _OUTCOMES_PER_TURN = 1000
-_QUICK = 0.0015
-_LINGER = 0.0005
 _DUE: Callable[[Chore], float] = attrgetter("due")
 _STOPPED = Stopped("its engine was stopped")
 
@@ -42,10 +41,7 @@ class Engine:
         self._outcomes: deque[tuple[Job, Outcome]] = deque()
         self._started: dict[str, tuple[Job, Turn]] = {}
         self._unprepared: Turn | None = None
-        self._newest = 0
-        """How many attempts of the latest turn are live."""
-        self._acted = 0.0
-        self._quick = False
+        self.linger = Linger(world.clock)
         self._again = True
         self._interrupting = False
         self._wound_up = False
@@ -55,7 +51,7 @@ class Engine:
     def plan(self) -> Turn:
         """Decide the next turn."""
         world, runs, outcomes = self.world, self.runs, self._outcomes
-        turn = world.turn = Turn(world.clock.now(), world.clock.monotonic())
+        turn = world.turn = Turn(world.clock.now(), world.clock.monotonic(), self.linger.waited())
         self._again, self._unprepared = False, None
         runs.shares.due = NEVER
         for _ in range(min(len(outcomes), _OUTCOMES_PER_TURN)):
@@ -84,7 +80,9 @@ class Engine:
 
     def commit(self, turn: Turn, *, wait: bool = True) -> None:
         """Make the turn durable. After `Busy` or a `StoreError` other than `Revoked`, call it again."""
+        began = self.world.clock.monotonic()
         self._journal.commit(turn, wait=wait)
+        self.linger.committed(self.world.clock.monotonic() - began)
 
     def prepare(self) -> None:
         """Use the wait for a commit: if one attempt waits for it and none is live, get that one ready."""
@@ -96,7 +94,7 @@ class Engine:
         """Do what the turn decided."""
         executor = self.world.executor
         events: list[Event] = []
-        self._newest = 0
+        live = len(self._started)
         for change in turn.lost:
             self._again = True
             for undo in change.undo:
@@ -107,7 +105,6 @@ class Engine:
                     self._outcomes.append((job, _STOPPED))
                 else:
                     self._started[job.name] = job, turn
-                    self._newest += 1
                     executor.start(job, self._report)
             for job in change.stops:
                 if job.name in self._started:
@@ -117,18 +114,8 @@ class Engine:
             events += change.events
         if events and self._listener is not None:
             self._listener(events)
-        self._acted = self.world.clock.monotonic()
-        self._quick = False
+        self.linger.acted(turn, len(self._started) - live)
         self.done = turn.last
-
-    def linger(self) -> float:
-        """The seconds for which to put the next turn off, so that more outcomes share its sync.
-
-        Quick attempts otherwise fall into two groups that take turns, and each group pays for a sync.
-        """
-        if not (self._newest and self._quick):
-            return 0.0
-        return max(self._acted + _LINGER - self.world.clock.monotonic(), 0.0)
 
     def idle_for(self) -> float:
         """The seconds until the next turn, unless an outcome or a signal comes first."""
@@ -166,8 +153,7 @@ class Engine:
 
     def _report(self, job: Job, outcome: Outcome) -> None:
         _, turn = self._started.pop(job.name)
-        self._newest -= turn is self.world.turn and self._newest > 0
-        self._quick = self.world.clock.monotonic() - turn.monotonic < _QUICK
+        self.linger.ended(turn)
         self._outcomes.append((job, _STOPPED if self._interrupting and _cut_off(outcome) else outcome))
         self.world.wake()
 

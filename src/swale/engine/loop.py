@@ -154,7 +154,7 @@ class Service:
                     # Beside one attempt there is a core to spare.
                     wait = self._alarm.doze if engine.running == 1 else self._alarm.sleep
                     await wait(engine.idle_for())
-                    while lingering := engine.linger():
+                    while lingering := engine.linger.seconds():
                         await self._alarm.sleep(lingering)
         except _LeaseLost:
             assert turn is not None

@@ -25,6 +25,8 @@ class Turn(msgspec.Struct):
 
     now: float
     monotonic: float
+    waited: float = 0.0
+    """The seconds that the engine has spent between turns, up to this one."""
     own: Change = msgspec.field(default_factory=Change)
     contested: list[Change] = []
     lost: list[Change] = []
