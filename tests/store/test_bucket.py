@@ -187,6 +187,23 @@ def test_reads_side_by_side_fetch_a_block_once(url, opened, proxy, through_proxy
     assert 1 <= sum("/compacted/" in target for _, target in proxy.requests) <= 3
 
 
+def test_no_read_goes_on_after_the_error_of_one_beside_it(url, opened, proxy, through_proxy):
+    store, both_begun, ended = through_proxy(), threading.Barrier(2, timeout=30), []
+    proxy.latency = 0.05
+
+    def fail():
+        both_begun.wait()
+        raise NotFound("no such thing")
+
+    def read():
+        both_begun.wait()
+        ended.append(store.blobs.sizes("logs"))
+
+    with pytest.raises(NotFound, match="no such thing"):
+        list(store.gather([fail, read]))
+    assert ended == [{}]
+
+
 def test_a_second_engine_is_told_who_holds_the_store_and_gets_it_when_that_one_dies(url, opened, monkeypatch):
     shorten_leases(monkeypatch, 600)
     with Child(url, HOLD) as child:

@@ -71,7 +71,7 @@ class Assets:
         """
         connection = self._connection
         if target is None:
-            blueprints = connection.latest_blueprints()
+            blueprints = list(connection.latest_blueprints())
         elif is_file(target):
             blueprints = [Blueprint(load(connection, target)[0])]
         else:

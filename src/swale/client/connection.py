@@ -138,9 +138,9 @@ class Connection:
         """A graph's latest definition."""
         return self.blueprints[self.graph(name).latest.definition]
 
-    def latest_blueprints(self) -> list[Blueprint]:
+    def latest_blueprints(self) -> Iterator[Blueprint]:
         """Every graph's latest definition, by name."""
-        return list(self.each(lambda record: self.blueprints[record.latest.definition], self.graphs()))
+        return self.each(lambda record: self.blueprints[record.latest.definition], self.graphs())
 
     def latest_run(self, graph: str) -> RunRecord | None:
         """The run of the newest partition; of an unpartitioned graph, the newest run."""

@@ -68,8 +68,11 @@ class BucketStore(Store):
         threads = ThreadPoolExecutor(_READS_AT_ONCE, "swale-read")
         try:
             yield from threads.map(call, reads)
+        except Exception:
+            threads.shutdown(cancel_futures=True)
+            raise
         finally:
-            # After an error or a Ctrl-C, the others are not waited for.
+            # A Ctrl-C does not wait for a bucket that may never answer.
             threads.shutdown(wait=False, cancel_futures=True)
 
     def dump(self) -> Generator[tuple[str, bytes], None, None]:
