@@ -17,7 +17,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 PRELUDE = """
 import os, resource, signal, sys, time
 from support.attempts import Bench, pid_in, until
-from swale.operators import slots
+from swale.operators import groups, guardian, slots
 
 def run(command, **fields):
     return bench.run(bench.shell(command, **fields))
@@ -184,6 +184,45 @@ def test_the_children_of_a_frozen_engine_end_before_its_lease_and_hold_nobody_up
     scene.engine.send_signal(signal.SIGCONT)
     assert scene.printed().startswith("Stopped(reason='the engine could not renew its lease")
     assert scene.printed().startswith("Succeeded")
+
+
+@linux_only
+@pytest.mark.parametrize("step", ["groups.spawn", "slots.Slot.record"])
+def test_a_child_whose_engine_froze_while_starting_it_is_no_success(scene, step):
+    scene.launch(f"""
+        def frozen(*arguments, **options):
+            if "record" in {step!r}:
+                pid_in(bench.workdir / "pid")
+            bench.call(freeze)
+            return go_on(*arguments, **options)
+        def freeze():
+            bench.executor.extend(2.1)
+            signal.raise_signal(signal.SIGSTOP)
+            bench.executor.extend(60)
+        go_on, {step} = {step}, frozen
+        bench.call(bench.executor.extend, 60)
+        print(run("trap 'exit 0' TERM; echo $$ > pid; sleep 20 & wait; touch finished"), flush=True)
+    """)
+    os.waitpid(scene.engine.pid, os.WUNTRACED)
+    until(lambda: not scene.orphans())
+    scene.engine.send_signal(signal.SIGCONT)
+    assert scene.printed().startswith("Stopped(reason='the engine could not renew its lease")
+    assert not (scene.observer.workdir / "finished").exists()
+
+
+@linux_only
+def test_a_child_that_is_recorded_just_as_the_guardian_looks_is_no_success(scene):
+    scene.launch("""
+        bench.call(bench.executor.extend, 60)
+        outcome = bench.start(bench.shell("trap 'exit 0' TERM; echo $$ > pid; sleep 60 & wait"))
+        child, directory = pid_in(bench.workdir / "pid"), bench.store.scratch / "attempts" / "e1"
+        until(lambda: guardian.read_slots(directory)[0][2] == child)
+        ((path, state, _, task),) = guardian.read_slots(directory.resolve())
+        guardian.read_slots = lambda _: [(path, state, 0, task)]
+        guardian._sweep(directory, os.getpid(), os.getsid(0))
+        print(outcome.result(), flush=True)
+    """)
+    assert scene.printed().startswith("Stopped(reason='the engine could not renew its lease")
 
 
 @linux_only

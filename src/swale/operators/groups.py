@@ -95,6 +95,8 @@ class Group:
             self.error = result
             self._exited(UNKNOWN_STATUS)
             return
+        if self.fenced:
+            self.end(0)
         self._pid, self._starting = result, False
         if self._kill_at is not None:
             self._terminate()

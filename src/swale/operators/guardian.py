@@ -147,12 +147,12 @@ def _holders(paths: set[str], engine: int) -> dict[int, set[str]]:
     return found
 
 
-def _mark(path: str, state: bytes, group: int) -> None:
-    """Tell the engine, if it lives, whose doing the end was. It may have freed the slot meanwhile."""
+def _mark(path: str, state: bytes, group: int | None = None) -> None:
+    """Tell the engine, if it lives, whose doing the end was. It may have freed or reused the slot since."""
     try:
         with open(path, "r+b", buffering=0) as file:
             head = file.read(TASK_OFFSET)
-            if head[:1] != FREE and int(head[1:]) == group:
+            if head[:1] != FREE and group in (None, int(head[1:])):
                 os.pwrite(file.fileno(), state, 0)
     except OSError:
         pass
@@ -172,6 +172,8 @@ def _sweep(directory: str, engine: int, engine_session: int) -> None:
         # A lock finds a child that the engine had no time to record, and one that left its session.
         held: set[str] = set()
         for pid, paths in _holders(set(slots), engine).items():
+            for path in paths - held:
+                _mark(path, ENDING)
             held |= paths
             session = _session_and_group(pid)[0]
             if session == engine_session:

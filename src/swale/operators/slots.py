@@ -9,7 +9,7 @@ import contextlib
 import fcntl
 import os
 
-from swale.operators.guardian import FREE, LIVE, SLOT, TASK_OFFSET, remove
+from swale.operators.guardian import ENDING, FREE, LIVE, SLOT, TASK_OFFSET, remove
 
 # Shell scripts take the descriptors below this for their own redirections.
 _FIRST_SAFE_DESCRIPTOR = 10
@@ -41,8 +41,11 @@ class Slot:
         self._free = free
 
     def record(self, group: int) -> None:
-        """Name the group, once it exists."""
-        os.pwrite(self.descriptor, b"%b%10d" % (LIVE, group), 0)
+        """Name the group, once it exists. A mark that the guardian has made meanwhile stays."""
+        os.pwrite(self.descriptor, b"%10d" % group, len(LIVE))
+        if self.marked():
+            # The guardian may have found no process yet, and taken the group for ended.
+            os.pwrite(self.descriptor, ENDING, 0)
 
     def relabel(self, task: str) -> None:
         """Name another task."""
