@@ -220,3 +220,13 @@ def test_a_long_chain_takes_few_steps_of_search_in_any_order(order, monkeypatch)
     assert next(steps) < 4 * count
     with pytest.raises(DefinitionError, match=r"cycle: 19999 -> 0( -> \d+){8} -> \(\d+ more\)( -> \d+){10}$"):
         dag.add_edge(str(count - 1), "0")
+
+
+def test_an_annotation_that_is_no_type_is_a_fault_of_its_node():
+    def load(rows: "int" | None = None):  # noqa: UP037
+        pass
+
+    dag = swale.Dag("g")
+    dag.add_node("load", load)
+    with pytest.raises(DefinitionError, match="node `load`: an annotation of its function is not valid: unsup"):
+        dag.graph()

@@ -2,6 +2,7 @@
 
 import pytest
 
+import swale
 from support.attempts import value
 from support.projects import Project, Workers
 from swale.definition.python.project import import_file, isolated
@@ -23,6 +24,10 @@ class Report:
 
 Level = enum.Enum("Level", {"LOW": "low"})
 Small = typing.Annotated[int, msgspec.Meta(le=9)]
+type Many[T] = list[T]
+type Frame = pd.DataFrame
+type Either = Report | Row
+type Tree = int | list[Tree]
 frame = pd.DataFrame({"k": ["a", "b", "a"], "n": [1, 2, 3]})
 
 def nested(depth):
@@ -44,6 +49,10 @@ ACCEPTED = [
     ("{'n': 1}", "Row", "", "up == {'n': 1, 'tags': []}"),
     ("{'n': 1}", "", "'Row'", "up == Row(1)"),
     ("[{'n': 1}]", "", "list['Row']", "up == [Row(1)]"),
+    ("[{'n': 1}]", "", "Many[Row]", "up == [Row(1)]"),
+    ("Row(1)", "Either", "Either", "up == Row(1)"),
+    ("frame", "Frame", "Frame", "up.equals(frame)"),
+    ("{'n': 1}", "", "Row, ctx: OnlyForTypeCheckers", "up == Row(1)"),
     ("1", "float", "", "type(up) is float"),
     ("{1: 'a'}", "dict[int, str]", "dict[int, str]", "up == {1: 'a'}"),
     ("b'\\xff'", "bytes", "bytes", "up == b'\\xff'"),
@@ -108,6 +117,11 @@ REFUSED = [
     ("frame", "", "dict", "got `Table`"),
     ("[1]", "", "pd.DataFrame", "expected `DataFrame`, got `list`"),
     ("1", "", "'Missing'", "the annotation `Missing` cannot be read"),
+    ("1", "", "Missing", "the annotation `Missing` cannot be read (name 'Missing' is not defined)"),
+    ("[1]", "list[Missing]", "", "the annotation `list[Missing]` cannot be read"),
+    ("1", "", "pd.Missing", "the annotation `pd.Missing` cannot be read"),
+    ("'1'", "", "Many[int]", "expected `array`, got `str`"),
+    ("1", "Tree", "", "cannot check a `type` that contains itself"),
 ]
 
 
@@ -157,3 +171,14 @@ def test_a_value_that_cannot_pass_is_refused_with_the_same_words(both_ways):
         local, durable = both_ways(n)
         assert local == durable, case
         assert said.format(n) in str(local), case
+
+
+def test_an_annotation_can_name_a_type_parameter_of_its_function():
+    dag = swale.Dag("generic")
+    dag.add_node("rows", lambda: [1, "a"])
+
+    @dag.task
+    def last[T](rows: "list[T]") -> T:  # noqa: UP037
+        return rows[-1]
+
+    assert dag.execute().outputs["last"] == "a"

@@ -114,6 +114,8 @@ class _Document:
                 if not hint or f"`{declaration.name}`" in hint:
                     hint = "; name it after a node, or give it a default"
                 self._report(declaration, f"parameter `{name}` is neither a node nor `{CONTEXT}`{hint}")
+        if signature.fault is not None:
+            self._report(declaration, signature.fault)
         for name in signature.positional_only:
             self._report(
                 declaration, f"parameter `{name}` is positional only, and is given by name: drop the `/`"

@@ -1,6 +1,7 @@
 """What a node's function asks for."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Hashable
 from functools import partial
 from types import FunctionType
@@ -27,6 +28,8 @@ class Signature(NamedTuple):
     """The name of its `**` parameter."""
     positional_only: tuple[str, ...] = ()
     """Those that need a value and cannot be given by name."""
+    fault: str | None = None
+    """Why the rest is not known, if the function is to blame."""
 
 
 _signatures: dict[Hashable, Signature] = {}
@@ -69,9 +72,11 @@ def _shape(function: Function) -> Hashable | None:
 
 def _read(function: Function) -> Signature:
     try:
-        parameters = inspect.signature(function).parameters.values()
+        parameters = inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
     except ValueError:  # Many functions written in C do not tell.
         return Signature()
+    except Exception as error:  # Annotations are evaluated only now.
+        return Signature(fault=f"an annotation of its function is not valid: {error}")
     bound = function.keywords if isinstance(function, partial) else {}
     named = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
     return Signature(

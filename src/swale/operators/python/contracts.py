@@ -2,10 +2,11 @@
 
 import re
 import sys
+from annotationlib import Format, get_annotations
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from types import FunctionType, SimpleNamespace, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeAliasType, get_args, get_type_hints
 
 import msgspec
 
@@ -20,7 +21,7 @@ Load = Callable[[str, parquet.Kind | None], Any]
 _ANY_KEY = "[...]"
 _KEPT = 10_000
 
-_resolved: dict[tuple[Any, int], Any] = {}
+_resolved: dict[tuple[Any, ...], Any] = {}
 
 
 class Mismatch(UserError):
@@ -32,23 +33,25 @@ def annotation_of(function: Function, name: str) -> Any:
     inner = innermost(function)
     if isinstance(inner, type):
         inner = inner.__init__ if name != "return" else None  # type: ignore[misc]
-    if not isinstance(inner, FunctionType) or name not in inner.__annotations__:
+    if not isinstance(inner, FunctionType):
         return Any
-    annotation = inner.__annotations__[name]
-    if type(annotation) is type or annotation is None:
+    # An annotation that is not needed, such as that of `ctx`, may name what does not exist.
+    annotation = get_annotations(inner, format=Format.FORWARDREF).get(name, Any)
+    if annotation is Any or type(annotation) is type or annotation is None:
         return annotation
+    key = annotation, id(inner.__globals__), inner.__type_params__
     try:
-        return _resolved[annotation, id(inner.__globals__)][0]
+        return _resolved[key][0]
     except KeyError:
         if len(_resolved) >= _KEPT:
             _resolved.clear()
-        resolved = _resolve(annotation, inner.__globals__)
+        resolved = _resolve(annotation, inner, name)
         # A notebook binds the same name to a new class whenever a cell is run again.
         if "__file__" in inner.__globals__:
-            _resolved[annotation, id(inner.__globals__)] = resolved, inner.__globals__
+            _resolved[key] = resolved, inner.__globals__
         return resolved
     except TypeError:  # It cannot be hashed.
-        return _resolve(annotation, inner.__globals__)
+        return _resolve(annotation, inner, name)
 
 
 def decode(data: bytes, annotation: Any, load: Load, *, strict: bool = True) -> Any:
@@ -83,13 +86,14 @@ class Table:
         return self._table
 
 
-def _resolve(annotation: Any, namespace: dict[str, Any]) -> Any:
+def _resolve(annotation: Any, function: FunctionType, name: str) -> Any:
     try:
-        holder = SimpleNamespace(__annotations__={"value": annotation})
-        return get_type_hints(holder, namespace, include_extras=True)["value"]
+        holder = SimpleNamespace(__annotations__={name: annotation}, __type_params__=function.__type_params__)
+        return get_type_hints(holder, function.__globals__, include_extras=True)[name]
     except Exception as error:
+        written = get_annotations(function, format=Format.STRING)[name]
         raise Mismatch(
-            f"the annotation `{annotation}` cannot be read ({error}): "
+            f"the annotation `{written}` cannot be read ({error}): "
             "import or define its types at the top of the module, outside `if TYPE_CHECKING`"
         ) from None
 
@@ -100,8 +104,12 @@ def _convert(value: Any, annotation: Any, strict: bool) -> Any:
     except msgspec.ValidationError as error:
         message = _with_keys(str(error), value, annotation, strict)
         raise Mismatch(message[0].lower() + message[1:]) from None
+    except RecursionError:
+        raise Mismatch("msgspec cannot check a `type` that contains itself: use a dataclass") from None
     except (TypeError, NameError) as error:
-        if get_origin(annotation) not in (Union, UnionType):
+        if isinstance(annotation, TypeAliasType) and isinstance(error, TypeError):
+            return _convert(value, annotation.__value__, strict)
+        if not isinstance(annotation, UnionType):
             raise Mismatch(f"msgspec cannot check the annotation: {error}") from None
     # msgspec takes only the unions whose members look different in JSON.
     reasons = []

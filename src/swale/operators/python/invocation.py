@@ -59,6 +59,8 @@ class Invocation:
     def arguments(self) -> dict[str, Any]:
         """A value for each parameter that has one, converted to its annotation."""
         signature, call = signature_of(self.function), self._call
+        if signature.fault is not None:
+            raise BrokenContract(signature.fault)
         arguments: dict[str, Any] = {}
         if call.target is not None:
             self._add_kwargs(signature, arguments)
