@@ -9,14 +9,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import psutil
 
 import swale
 from benchmarks.figures import Unverified
 
-T = TypeVar("T")
 SWALE = str(Path(sys.executable).with_name("swale"))
 _STOPWATCH = Path(__file__).with_name("stopwatch.py")
 
@@ -48,7 +47,7 @@ class Bench:
         self.minutes = minutes
         self._serials = itertools.count()
 
-    def size(self, full: T, quick: T) -> T:
+    def size[T](self, full: T, quick: T) -> T:
         """One of the two, by the setting."""
         return quick if self.quick else full
 
@@ -107,7 +106,7 @@ class Bench:
             raise Unverified(f"the daemon exited with {process.returncode}:\n{log.read_text()[-3000:]}")
 
 
-def until(what: str, condition: Callable[[], T], *, every: float = 0.005, seconds: float = 120) -> T:
+def until[T](what: str, condition: Callable[[], T], *, every: float = 0.005, seconds: float = 120) -> T:
     """The condition's value once it is true."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -37,7 +37,7 @@ def split_url(url: str) -> tuple[str, str]:
     return f"{scheme}://{bucket}", unquote(path).strip("/")
 
 
-def object_store(url: str, **options: Any) -> "tuple[ObjectStore, str]":
+def object_store(url: str, **options: Any) -> tuple[ObjectStore, str]:
     """The store of the URL's whole bucket, set up by its provider's environment variables, and the path.
 
     `options`, such as `retry_config`, go to obstore for a bucket. Nothing is sent yet.

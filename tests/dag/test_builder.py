@@ -228,5 +228,7 @@ def test_an_annotation_that_is_no_type_is_a_fault_of_its_node():
 
     dag = swale.Dag("g")
     dag.add_node("load", load)
-    with pytest.raises(DefinitionError, match="node `load`: an annotation of its function is not valid: unsup"):
+    with pytest.raises(
+        DefinitionError, match="node `load`: an annotation of its function is not valid: unsup"
+    ):
         dag.graph()

@@ -22,6 +22,9 @@ def echo(**kwargs):
 def typed(up: dict[str, int], day: date, limit: int, ctx, spare=7):
     return [up, day.isoweekday(), limit, ctx.node, spare]
 
+def garbled(n: "int" | None = 1):
+    return n
+
 class Jobs:
     @staticmethod
     async def later(n):
@@ -64,6 +67,11 @@ def test_a_member_gets_its_item_through_kwargs(project, workers):
         project, 'call = "steps:Jobs.later"\nkwargs.n = "{{ item.n }}"', 'each = "{{ upstream.up }}"'
     )
     assert value(workers.run(workers.of(graph, "f", item=b'{"n":4}'))) == 5
+
+
+def test_a_named_function_whose_annotation_is_no_type_fails_for_good(project, workers):
+    outcome = workers.run(workers.of(toml(project, 'call = "steps:garbled"'), "f"))
+    assert outcome.error.startswith("an annotation of its function is not valid") and not outcome.transient
 
 
 def test_a_function_of_an_installed_module_can_be_called(project, workers):

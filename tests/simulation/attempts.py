@@ -9,7 +9,7 @@ from swale.operators.job import Failed, NotYet, Skipped, Stopped, Succeeded
 @dataclass(eq=False)
 class Attempt:
     job: object
-    executor: "Executor"
+    executor: Executor
     done: object
     stopped: bool = False
     orphaned_until: float | None = None

@@ -12,7 +12,7 @@ class Job:
 
     id: str
     task: object
-    run: "Run"
+    run: Run
     index: int = -1
     status: str = "waiting"
     attempts: int = 0

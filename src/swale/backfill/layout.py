@@ -8,7 +8,6 @@ lib/<id>/p/<position>  a partition that has been attempted
 import os
 import re
 from collections.abc import Iterator
-from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -23,7 +22,6 @@ VERSION = 1
 Location = str | os.PathLike[str]
 
 _PAGE = 500
-_T = TypeVar("_T")
 
 
 class State(msgspec.Struct, frozen=True):
@@ -102,7 +100,7 @@ class Layout:
         status = entry.attempts[-1].status if entry.round >= round else Status.QUEUED
         return replace(planned, status=status, attempts=entry.attempts)
 
-    def _decode(self, key: str, value: bytes, kind: type[_T]) -> _T:
+    def _decode[T](self, key: str, value: bytes, kind: type[T]) -> T:
         try:
             return msgspec.json.decode(value, type=kind)
         except (msgspec.DecodeError, UnicodeDecodeError, UserError) as error:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from swale.periods.plans import Plan
 
 
-def print_partitions(report: "BackfillReport", title: str) -> None:
+def print_partitions(report: BackfillReport, title: str) -> None:
     """A page of a backfill's partitions, between what it covers and its counts."""
     rows = [(p.key, p.start.isoformat(), p.end.isoformat(), p.status, p.error) for p in report.partitions]
     listed = table("PARTITION START END STATUS ERROR", rows, colour=out.colour, optional=["ERROR"])
@@ -21,13 +21,13 @@ def print_partitions(report: "BackfillReport", title: str) -> None:
         note(f"there are more: pass --offset {report.page.offset + report.page.limit}")
 
 
-def plan_line(graph: str, plan: "PlanView | Plan") -> str:
+def plan_line(graph: str, plan: PlanView | Plan) -> str:
     """What a backfill covers."""
     size = counted(plan.count, f"{plan.partition} partition")
     return f"{graph}: {size} from {plan.start.isoformat()} up to {plan.end.isoformat()} ({plan.timezone})"
 
 
-def counts_line(report: "BackfillReport") -> str:
+def counts_line(report: BackfillReport) -> str:
     """Its partitions by status."""
     summary = report.summary
     statuses = ("succeeded", "failed", "cancelled", "running", "queued")
@@ -36,7 +36,7 @@ def counts_line(report: "BackfillReport") -> str:
     return f"{counted(summary.total, 'partition')}: {counts}{skipped}"
 
 
-def next_steps(report: "BackfillReport") -> list[str]:
+def next_steps(report: BackfillReport) -> list[str]:
     """Notes on what a backfill has left undone."""
     backfill, summary = report.backfill, report.summary
     notes = [backfill.error] if backfill.error else []

@@ -39,7 +39,7 @@ class Display:
             # No hidden cursor is left behind, even by a process that is killed.
             self._console.show_cursor(True)
 
-    def draw(self, text: str, progress: "Progress") -> None:
+    def draw(self, text: str, progress: Progress) -> None:
         """Print finished lines, and beneath them how things stand now."""
         frame = Group(self._bar(progress, time.monotonic()), *_busy(progress.busy))
         with suppress(OSError), self._console:
@@ -52,7 +52,7 @@ class Display:
         with suppress(OSError):
             self._live.stop()
 
-    def _bar(self, progress: "Progress", now: float) -> Table:
+    def _bar(self, progress: Progress, now: float) -> Table:
         figures = Text(f"{progress.done:,}/{progress.total:,}", no_wrap=True)
         if progress.failed:
             figures.append(f"  {progress.failed:,} failed", "red")
@@ -67,7 +67,7 @@ class Display:
         row.add_row(self._spinner, title, bar, figures)
         return row
 
-    def _pace(self, progress: "Progress", now: float) -> list[str]:
+    def _pace(self, progress: Progress, now: float) -> list[str]:
         """From the latest completions, and not from what was done before the display began."""
         samples = self._samples
         if not samples or samples[-1][1] != progress.done:

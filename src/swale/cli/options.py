@@ -65,7 +65,7 @@ KEY = parsed_by(_key)
 LOCATION = parsed_by(_location)
 
 
-def _connect(ctx: click.Context, _: click.Parameter, location: str | None) -> "Client":
+def _connect(ctx: click.Context, _: click.Parameter, location: str | None) -> Client:
     from swale.client.client import Client
 
     ctx.meta[__name__] = location
@@ -98,7 +98,7 @@ def to_type(*words: str) -> str:
 
 
 def completion(
-    find: Callable[["Client", dict[str, Any]], Iterable[str]], *, files: bool = False
+    find: Callable[[Client, dict[str, Any]], Iterable[str]], *, files: bool = False
 ) -> Callable[[click.Context, click.Parameter, str], list[Any]]:
     """Shell completion from the store. `find` gets the parameters that have been typed so far."""
 
@@ -112,15 +112,15 @@ def completion(
     return complete
 
 
-def _graphs(client: "Client", _: dict[str, Any]) -> Iterable[str]:
+def _graphs(client: Client, _: dict[str, Any]) -> Iterable[str]:
     return (graph.name for graph in client.graphs.list())
 
 
-def _partitions(client: "Client", typed: dict[str, Any]) -> Iterable[str]:
+def _partitions(client: Client, typed: dict[str, Any]) -> Iterable[str]:
     return ["latest", *(run.partition for run in client.runs.list(typed["graph"], limit=_COMPLETIONS))]
 
 
-def _nodes(client: "Client", typed: dict[str, Any]) -> Iterable[str]:
+def _nodes(client: Client, typed: dict[str, Any]) -> Iterable[str]:
     return client.graphs.definition(typed["graph"]).by_name
 
 

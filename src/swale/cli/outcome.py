@@ -24,7 +24,7 @@ def node_line(name: str, state: str, instance: str | None, detail: str | None, c
     return f"  {name}: {word} ({instance})\n    {indented(detail, 4)}"
 
 
-def view_line(node: "NodeView", colour: bool) -> str:
+def view_line(node: NodeView, colour: bool) -> str:
     """The line of a node that has ended."""
     detail = node.reason.text if node.state == "skipped" else node.error
     return node_line(node.name, node.state, node.run_id, detail, colour)
@@ -35,13 +35,13 @@ def run_line(graph: str, partition: str, state: str, colour: bool) -> str:
     return f"{graph}/{partition}: {paint(state, colour)}"
 
 
-def note_no_daemon(client: "Client", what: str) -> None:
+def note_no_daemon(client: Client, what: str) -> None:
     """If no daemon is alive, say that `what` waits for one."""
     if not client.daemons():
         note(f"no daemon is alive on this store, so {what} waits: start `{to_type('daemon')}`")
 
 
-def aftermath(run: "RunDetail") -> list[str]:
+def aftermath(run: RunDetail) -> list[str]:
     """Notes on a run that is not complete: what did not run, and where to look."""
     blocked: dict[str, list[str]] = defaultdict(list)
     for node in run.nodes:

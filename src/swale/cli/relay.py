@@ -3,13 +3,12 @@
 import threading
 from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
-from typing import Generic, Self, TypeVar
+from typing import Self
 
-T = TypeVar("T")
 _GATHER_SECONDS = 0.05
 
 
-class Relay(Generic[T]):
+class Relay[T]:
     """The engine's loop only ever calls `put`, so a reader that stalls cannot hold up a timeout or a lease.
 
     The first item is shown at once, and what follows within a moment is shown together. With `tick`,

@@ -44,7 +44,7 @@ class Client:
         self,
         store: StoreLocation = None,
         *,
-        operators: "OperatorSet | None" = None,
+        operators: OperatorSet | None = None,
         clock: Clock | None = None,
         ids: Ids | None = None,
     ) -> None:
@@ -52,15 +52,15 @@ class Client:
 
     def run(
         self,
-        definition: "Definition",
+        definition: Definition,
         partition: str | None = None,
         *,
         params: Mapping[str, object] | None = None,
         select: Iterable[str] = (),
         rerun: Literal["failed", "stale", "all"] | None = None,
         concurrency: int = 4,
-        listener: "Listener | None" = None,
-    ) -> "RunResult":
+        listener: Listener | None = None,
+    ) -> RunResult:
         """Run one partition of a file or graph in this process, or resume it, until it settles."""
         from swale.client.foreground import run_graph
 
@@ -68,7 +68,7 @@ class Client:
             self.connection, definition, partition, params or {}, select, rerun, concurrency, listener
         )
 
-    def why(self, graph: str, partition: str | None = None, node: str | None = None) -> "Why":
+    def why(self, graph: str, partition: str | None = None, node: str | None = None) -> Why:
         """Why a graph, a run or a node is not running."""
         from swale.client.explaining import why
 
@@ -90,7 +90,7 @@ class Client:
         found = output_json(self.connection, graph, partition, node, raw=raw, member=member, attempt=attempt)
         return msgspec.json.decode(found)
 
-    def notify_test(self, graph: "Definition") -> "list[Delivery]":
+    def notify_test(self, graph: Definition) -> list[Delivery]:
         """Send a test alert to each `notify` URL of a stored graph or a file, from this process."""
         from swale.client.notifying import notify_test
 
@@ -114,90 +114,90 @@ class Client:
         ]
 
     @cached_property
-    def graphs(self) -> "Graphs":
+    def graphs(self) -> Graphs:
         """Publishing graphs, and how each stands."""
         from swale.client.graphs import Graphs
 
         return Graphs(self.connection)
 
     @cached_property
-    def runs(self) -> "Runs":
+    def runs(self) -> Runs:
         """Reading runs."""
         from swale.client.runs import Runs
 
         return Runs(self.connection)
 
     @cached_property
-    def logs(self) -> "Logs":
+    def logs(self) -> Logs:
         """Reading the logs of attempts."""
         from swale.client.logs import Logs
 
         return Logs(self.connection)
 
     @cached_property
-    def requests(self) -> "Requests":
+    def requests(self) -> Requests:
         """Asking engines to start, rerun and cancel."""
         from swale.client.requests import Requests
 
         return Requests(self.connection)
 
     @cached_property
-    def schedules(self) -> "Schedules":
+    def schedules(self) -> Schedules:
         """Stored schedules."""
         from swale.client.schedules import Schedules
 
         return Schedules(self.connection)
 
     @cached_property
-    def backfills(self) -> "Backfills":
+    def backfills(self) -> Backfills:
         """Planning, running and reading backfills."""
         from swale.client.backfills import Backfills
 
         return Backfills(self.connection)
 
     @cached_property
-    def assets(self) -> "Assets":
+    def assets(self) -> Assets:
         """Which partitions are built, stale, failed or missing."""
         from swale.client.assets import Assets
 
         return Assets(self.connection)
 
     @cached_property
-    def queues(self) -> "Queues":
+    def queues(self) -> Queues:
         """The work in each pool."""
         from swale.client.queues import Queues
 
         return Queues(self.connection)
 
     @cached_property
-    def overview(self) -> "Overview":
+    def overview(self) -> Overview:
         """Many graphs at a glance, and what needs a person."""
         from swale.client.overview import Overview
 
         return Overview(self.connection)
 
     @cached_property
-    def partitions(self) -> "Partitions":
+    def partitions(self) -> Partitions:
         """A graph's grid and calendar."""
         from swale.client.partitions import Partitions
 
         return Partitions(self.connection)
 
     @cached_property
-    def nodes(self) -> "Nodes":
+    def nodes(self) -> Nodes:
         """A run's nodes by page, and its timeline."""
         from swale.client.nodes import Nodes
 
         return Nodes(self.connection)
 
     @cached_property
-    def lineage(self) -> "Lineage":
+    def lineage(self) -> Lineage:
         """What each asset is made from, across graphs."""
         from swale.client.lineage import Lineage
 
         return Lineage(self.connection)
 
-    def metrics(self) -> "list[Metric]":
+    def metrics(self) -> list[Metric]:
         """The figures that a monitor watches."""
         from swale.client.metrics import metrics
 

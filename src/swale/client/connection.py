@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from swale.engine.blueprints import Blueprint, Blueprints
 from swale.engine.ids import Ids
@@ -24,8 +24,7 @@ from swale.store.records import GraphRecord, NodeRecord, RunRecord
 if TYPE_CHECKING:
     from swale.operators.registry import OperatorSet
 
-T = TypeVar("T")
-Item = TypeVar("Item")
+
 StoreLocation = str | os.PathLike[str] | Store | None
 
 
@@ -33,7 +32,7 @@ class Connection:
     """The store is opened when it is first needed, and created only by what stores a definition."""
 
     def __init__(
-        self, store: StoreLocation, operators: "OperatorSet | None", clock: Clock, ids: Ids | None
+        self, store: StoreLocation, operators: OperatorSet | None, clock: Clock, ids: Ids | None
     ) -> None:
         self._location = store
         self._operators = operators
@@ -75,7 +74,7 @@ class Connection:
         return Blueprints(self.ledger)
 
     @cached_property
-    def operators(self) -> "OperatorSet":
+    def operators(self) -> OperatorSet:
         """The operators that definitions may use."""
         from swale.operators.registry import OperatorSet
 
@@ -89,7 +88,7 @@ class Connection:
         if ledger is not None and ledger.store is not self._location:
             ledger.store.close()
 
-    def commit(self, decide: Callable[[Batch], T]) -> T:
+    def commit[T](self, decide: Callable[[Batch], T]) -> T:
         """Commit what `decide` puts in a batch. If something that it read has changed, it decides again."""
         while True:
             batch = Batch(signal=True)
@@ -101,7 +100,7 @@ class Connection:
                 continue
             return result
 
-    def each(self, read: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
+    def each[Item, T](self, read: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
         """What `read` gives for each item. On a bucket, the waits for its answers overlap."""
         reads = [partial(read, item) for item in items]
         return self.ledger.store.gather(reads) if reads else iter(())

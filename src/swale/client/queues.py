@@ -67,7 +67,7 @@ class Queues:
             for pool, tally in sorted(counts.items())
         ]
 
-    def dead(self, queue: str, *, limit: int = 20) -> "builtins.list[DeadJobView]":
+    def dead(self, queue: str, *, limit: int = 20) -> builtins.list[DeadJobView]:
         """The oldest failures of a queue or pool that retention has not removed."""
         pool, known = queue.removeprefix(_PREFIX), self._stored()[0]
         if pool not in known and all(view.pool != pool for view in self.list()):

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, product, takewhile
-from typing import TypeVar
 
 from swale.client.connection import Connection
 from swale.engine.blueprints import Blueprint
@@ -16,7 +15,6 @@ from swale.store import keys
 from swale.store.ledger import Ledger, decode
 from swale.store.records import RunRecord
 
-T = TypeVar("T")
 RECORDS = 8000
 """About how many records are read for an answer whose range is left open."""
 _PARTITIONS = 100_000
@@ -87,7 +85,7 @@ def weight(connection: Connection, blueprint: Blueprint) -> int:
     return records
 
 
-def by_partition(
+def by_partition[T](
     ledger: Ledger, under: Callable[[str], str], graph: str, partitions: Sequence[str], kind: type[T]
 ) -> dict[str, dict[str, T]]:
     """The records that neighbouring partitions have `under` their runs' paths, read in one scan."""

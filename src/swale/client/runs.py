@@ -114,7 +114,7 @@ class Runs:
 
     def members(
         self, graph: str, partition: str, node: str, *, offset: int = 0, limit: int = 100
-    ) -> "builtins.list[NodeView]":
+    ) -> builtins.list[NodeView]:
         """Members of a mapped node, in item order."""
         return self._inspect(graph, partition, node).members(node, offset, limit)
 

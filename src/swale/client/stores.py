@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from swale.store.copying import Copied
 
 
-def copy(source: str | os.PathLike[str], target: str | os.PathLike[str]) -> "Copied":
+def copy(source: str | os.PathLike[str], target: str | os.PathLike[str]) -> Copied:
     """Copy a store, as it is at one moment, into a new or empty one of any kind. Engines may go on."""
     from swale.store.copying import copy_store
 

@@ -1,7 +1,7 @@
 """What the client answers with. As JSON, these are what `--json` and the HTTP API give."""
 
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, overload
 
 import msgspec
 
@@ -9,7 +9,6 @@ from swale.flow import Status
 from swale.periods.interval import Interval
 from swale.store.records import AttemptStatus, RunRecord, RunStatus
 
-T = TypeVar("T")
 _LAST_INSTANT = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 
@@ -17,7 +16,7 @@ class View(msgspec.Struct, frozen=True):
     """The base of all views."""
 
 
-class Page(View, Generic[T], frozen=True):
+class Page[T](View, frozen=True):
     """One page of a list. Pages count from 1."""
 
     items: list[T]
@@ -152,7 +151,7 @@ def run_view(record: RunRecord, alive: bool) -> RunView:
     )
 
 
-def paged(items: list[T], page: int, per_page: int) -> Page[T]:
+def paged[T](items: list[T], page: int, per_page: int) -> Page[T]:
     """One page of a whole list. Page 0 is the first, too."""
     page, per_page = max(page, 1), max(per_page, 1)
     return Page(items[(page - 1) * per_page : page * per_page], len(items), page, per_page)

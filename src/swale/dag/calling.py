@@ -60,7 +60,7 @@ class Calling:
         result: Reply | BaseException
         try:
             result = invocation.returned(await (coroutine or invocation.function(**invocation.arguments())))
-        except (KeyboardInterrupt, GeneratorExit):
+        except KeyboardInterrupt, GeneratorExit:
             raise
         except BaseException as error:
             result = error

@@ -21,13 +21,13 @@ class Options(TypedDict, total=False):
     inputs: Mapping[str, Any] | None
     partition: str | None
     params: Mapping[str, Any] | None
-    operators: "OperatorSet | None"
+    operators: OperatorSet | None
 
 
 class Dag(Builder):
     """A graph of functions and other nodes. Its keywords are the keys of `[graph]`."""
 
-    def execute(self, cancel: CancelToken | None = None, **options: Unpack[Options]) -> "Result":
+    def execute(self, cancel: CancelToken | None = None, **options: Unpack[Options]) -> Result:
         """Run it in this process, with no store.
 
         By default the first error of a node is raised, with the partial `Result` as its `result`.
@@ -40,7 +40,7 @@ class Dag(Builder):
             launch.drop_own_frames(error)
             raise
 
-    async def execute_async(self, cancel: CancelToken | None = None, **options: Unpack[Options]) -> "Result":
+    async def execute_async(self, cancel: CancelToken | None = None, **options: Unpack[Options]) -> Result:
         """`execute`, with `async` functions on the running loop. Cancelling the call cancels the run."""
         from swale.dag import launch
 
@@ -50,7 +50,7 @@ class Dag(Builder):
             launch.drop_own_frames(error)
             raise
 
-    def graph(self, operators: "OperatorSet | None" = None) -> "Graph":
+    def graph(self, operators: OperatorSet | None = None) -> Graph:
         """The checked graph, as loading its file would give. Raises `DefinitionError` with every fault."""
         from swale.definition.python.document import durable_graph
         from swale.operators.registry import OperatorSet

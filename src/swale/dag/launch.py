@@ -65,7 +65,8 @@ async def execute(dag: Builder, request: Request) -> Result:
     graph = transient_graph(dag, operators, keys, inputs)
     _check_inputs(graph, inputs)
     functions = {name: declaration.function for name, declaration in dag.declarations.items()}
-    parallelism = _cores() if request.max_parallelism is None else max(request.max_parallelism, 1)
+    asked = request.max_parallelism
+    parallelism = max((os.process_cpu_count() or 1) if asked is None else asked, 1)
     with contextlib.closing(Scratch()) as scratch:
         run, given = _run_info(graph, request), _encoded(inputs, scratch)
         with collector_paused():
@@ -163,7 +164,3 @@ def _encoded(inputs: Mapping[str, Any], scratch: Scratch) -> dict[str, bytes]:
             raise UserError(f"input `{name}` cannot be stored: {error}") from None
     scratch.tables.update(encoding.files)
     return given
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -16,7 +16,7 @@ class Place(msgspec.Struct, frozen=True):
     python: str
 
     @classmethod
-    def of(cls, graph: Graph) -> "Place":
+    def of(cls, graph: Graph) -> Place:
         """This process's directory and interpreter, unless the graph names its own."""
         beside = os.path.dirname(graph.file) if graph.file else os.getcwd()
 
@@ -29,7 +29,7 @@ class Place(msgspec.Struct, frozen=True):
             locate(graph.python) if graph.python else sys.executable,
         )
 
-    def here(self) -> "Place":
+    def here(self) -> Place:
         """The same place, with this process's directory or interpreter for one that this host lacks."""
         return Place(
             self.file,

@@ -34,7 +34,7 @@ def _imported(file: str) -> dict[str, Builder]:
     try:
         with _stdout_on_stderr(), chdir(os.curdir):
             return dags_in(import_file(file))
-    except (DefinitionError, KeyboardInterrupt):
+    except DefinitionError, KeyboardInterrupt:
         raise
     except BaseException as error:
         raise DefinitionError([_fault(error, file)]) from error

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from enum import EnumType
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
@@ -23,7 +23,7 @@ TOO_MANY_NODES = (
     "use `each` for like steps, or split the graph"
 )
 
-_T = TypeVar("_T", bound=Table)
+
 _SECTIONS = frozenset({"graph", "node"})
 _NOTHING = object()
 # What people who know other tools write, where likeness of spelling would suggest nothing or the wrong key.
@@ -59,12 +59,12 @@ def read_document(
     return graph, [_read(NodeKeys, table, ("node", at), faults, hidden) for at, table in enumerate(tables)]
 
 
-def _read(kind: type[_T], table: Any, path: KeyPath, faults: Faults, hidden: frozenset[str]) -> _T:
+def _read[T: Table](kind: type[T], table: Any, path: KeyPath, faults: Faults, hidden: frozenset[str]) -> T:
     try:
         keys = msgspec.convert(table, kind, dec_hook=_read_scalar)
         if hidden.isdisjoint(table):
             return keys
-    except (msgspec.ValidationError, UserError):
+    except msgspec.ValidationError, UserError:
         pass
     if isinstance(table, dict):
         sound = _sound_keys(kind, table, path, faults, hidden)
@@ -186,7 +186,7 @@ def _options(annotation: Any, *constraints: msgspec.Meta) -> Iterator[tuple[Any,
 def _fits(value: object, annotation: Any) -> bool:
     try:
         msgspec.convert(value, annotation, dec_hook=_read_scalar)
-    except (msgspec.ValidationError, UserError):
+    except msgspec.ValidationError, UserError:
         return False
     return True
 

@@ -63,7 +63,7 @@ class Word(NamedTuple):
     sites: list[Site]
     depth: int
 
-    def head(self, length: int) -> "Word":
+    def head(self, length: int) -> Word:
         """Its first `length` characters."""
         text = self.text[:length]
         return Word(text, self.sites[: text.count(MARK)], self.depth)

@@ -54,7 +54,7 @@ class Template(msgspec.Struct, frozen=True, gc=False):
         """The text with each value in its place, unchanged."""
         return self.fill(as_text(resolve(reference, scope)) for reference in self.references)
 
-    def with_raw_text(self, scope: Scope) -> "Template":
+    def with_raw_text(self, scope: Scope) -> Template:
         """The template with its raw values written out, as they bear on how the others are quoted."""
         if not self.raw:
             return self

@@ -29,7 +29,7 @@ class Alarm:
         await sleeper
         vigil.end()
 
-    def sleep(self, seconds: float) -> "asyncio.Future[None]":
+    def sleep(self, seconds: float) -> asyncio.Future[None]:
         """Until woken, and at most that long. It may end sooner."""
         sleeper = self._sleeper = self._loop.create_future()
         if seconds <= 0:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import batched
 
 from msgspec.structs import replace
 
@@ -93,7 +93,7 @@ class Pass:
             found = ((run.partition, None) for run in existing_runs(ledger, record, reverse=reverse))
         else:
             found = ((piece.key, Interval(piece.start, piece.end)) for piece in record.plan.slices(reverse))
-        while page := list(islice(found, _PAGE)):
+        for page in batched(found, _PAGE, strict=False):
             names, intervals = zip(*page, strict=True)
             runs = ledger.runs([keys.run_path(record.graph, name) for name in names])
             yield from zip(names, intervals, runs, strict=True)

@@ -1,7 +1,7 @@
 """Inputs from other runs: which partitions a node needs, and whether they are there."""
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import batched, islice
 
 import msgspec
 
@@ -135,7 +135,7 @@ class Inputs:
         return msgspec.structs.replace(next(self._pieces(entry, iter([latest.partition]))), watch={})
 
     def _pieces(self, entry: Input, partitions: Iterator[str]) -> Iterator[Piece]:
-        while chunk := list(islice(partitions, _CHUNK)):
+        for chunk in batched(partitions, _CHUNK, strict=False):
             paths = [keys.run_path(entry.graph, partition) for partition in chunk]
             runs = self._ledger.runs(paths)
             makers = [self._makers(seen.record, entry.asset) for seen in runs]

@@ -5,7 +5,7 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from swale.engine.alarm import Alarm
 from swale.engine.blueprints import Blueprints
@@ -28,7 +28,7 @@ from swale.store.records import EngineRecord
 if TYPE_CHECKING:
     from swale.engine.store_detour import StoreDetour
 
-T = TypeVar("T")
+
 _RETRY_SECONDS = 1.0
 _ECHO_SECONDS = 0.1
 """A wrapper such as `timeout` passes on a signal that this process was sent too. That is not a second one."""
@@ -49,7 +49,7 @@ class Service:
 
     _alarm: Alarm
     _thread: StoreThread
-    _detour: "StoreDetour | None" = None
+    _detour: StoreDetour | None = None
 
     def __init__(
         self,
@@ -199,7 +199,7 @@ class Service:
         )
         return Engine(world, registration, self._chores, self._listener)
 
-    def _call(self, engine: Engine, step: Callable[[], T]) -> Awaitable[T]:
+    def _call[T](self, engine: Engine, step: Callable[[], T]) -> Awaitable[T]:
         """Make the next turn. A chore may load a definition, which would hold up the loop."""
         if self._detour is None or engine.has_chores():
             return self._thread.call(step)
@@ -280,7 +280,7 @@ class Service:
             self._interrupted = min(self._interrupted, now + grace)
         self._alarm.wake()
 
-    async def _blocking(self, call: Callable[[], T]) -> T:
+    async def _blocking[T](self, call: Callable[[], T]) -> T:
         return call() if self._ledger.store.local else await self._thread.call(call)
 
 
@@ -289,6 +289,6 @@ def _plan_and_commit(engine: Engine, *, wait: bool) -> tuple[Turn, bool]:
     turn = engine.plan()
     try:
         engine.commit(turn, wait=wait)
-    except (Busy, StoreError):
+    except Busy, StoreError:
         return turn, False
     return turn, True

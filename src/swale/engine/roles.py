@@ -37,7 +37,7 @@ def run_chores(graph: Graph, order: RunOrder) -> Chores:
     return chores
 
 
-def backfill_chores(graph: Graph, order: "BackfillOrder") -> Chores:
+def backfill_chores(graph: Graph, order: BackfillOrder) -> Chores:
     """For `swale backfill` in the foreground."""
     from swale.engine.backfills import Backfills
 
@@ -105,7 +105,7 @@ def _retention(world: World) -> list[Chore]:
     ]
 
 
-def _own_alerts(world: World, runs: Runs, graph: Graph, backfills: "Backfills | None" = None) -> list[Chore]:
+def _own_alerts(world: World, runs: Runs, graph: Graph, backfills: Backfills | None = None) -> list[Chore]:
     if not graph.notify:
         runs.on_settle.append(partial(_leave_alert_to_daemon, world))
         return []

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class Flight(msgspec.Struct):
     """An attempt that is live, and what it is being made from."""
 
-    run: "Run"
+    run: Run
     task: str
     job: Job
     made: Provenance

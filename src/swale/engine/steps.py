@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from swale.flow.references import Scope
 
 
-def pass_gate(node: Node, scope: "Scope") -> Failed | Skipped | list[Any] | None:
+def pass_gate(node: Node, scope: Scope) -> Failed | Skipped | list[Any] | None:
     """What `when` and `each` decide: an outcome without an attempt, the items to run over, or to just run."""
     from swale.definition.templates import render_items
     from swale.flow.expressions import parse_condition

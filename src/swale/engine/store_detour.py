@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from time import monotonic
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from greenlet import getcurrent, greenlet
 
@@ -11,7 +11,6 @@ from swale.engine.store_thread import StoreThread
 from swale.engine.vigil import Vigil
 from swale.store.waits import DETOUR, Ready
 
-T = TypeVar("T")
 _SLICE = 0.005
 """For how long at a stretch a call may keep the loop waiting for the store."""
 
@@ -31,7 +30,7 @@ class StoreDetour:
         self._until = 0.0
         self._vigil = Vigil()
 
-    async def call(self, function: Callable[[], T], meanwhile: Callable[[], None] = lambda: None) -> T:
+    async def call[T](self, function: Callable[[], T], meanwhile: Callable[[], None] = lambda: None) -> T:
         """The result of calling the function. `meanwhile` is called whenever the store has been asked."""
         if self._caller.dead:
             self._caller = greenlet(self._serve)
@@ -55,7 +54,7 @@ class StoreDetour:
         """Let the greenlet end."""
         self._caller.throw()
 
-    def slowly(self, call: Callable[[], T]) -> T:
+    def slowly[T](self, call: Callable[[], T]) -> T:
         """The result of a call that the thread makes while the loop goes on."""
         return self._loop.switch((False, call))  # type: ignore[no-any-return]
 

@@ -5,9 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 class StoreThread:
@@ -21,7 +19,7 @@ class StoreThread:
         self._calls: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
 
-    def call(self, function: Callable[[], T]) -> "asyncio.Future[T]":
+    def call[T](self, function: Callable[[], T]) -> asyncio.Future[T]:
         """The result of calling the function there."""
         if self._thread is None:
             self._thread = threading.Thread(target=self._serve, name="swale-store", daemon=True)
@@ -45,7 +43,7 @@ class StoreThread:
                 self._loop.call_soon_threadsafe(_deliver, future, *answer)
 
 
-def _deliver(future: "asyncio.Future[Any]", result: Any, error: BaseException | None) -> None:
+def _deliver(future: asyncio.Future[Any], result: Any, error: BaseException | None) -> None:
     if future.cancelled():
         return
     if error is None:

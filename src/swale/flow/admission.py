@@ -29,7 +29,7 @@ class Lane:
 
     __slots__ = ("_closed", "background", "calendar", "demand", "heap", "key", "offered", "pool", "size")
 
-    def __init__(self, key: Hashable, first: "TaskState") -> None:
+    def __init__(self, key: Hashable, first: TaskState) -> None:
         self.key = key
         self.pool = first.task.pool
         self.demand = first.demand
@@ -72,7 +72,7 @@ class ReadyQueue:
         self._emptied: Lane | None = None
         """Kept, because the next task of a chain needs the very lane that the one before has left."""
 
-    def add(self, state: "TaskState") -> None:
+    def add(self, state: TaskState) -> None:
         """Queue a task that has become ready."""
         self._tickets = state.ticket = self._tickets + 1
         if state.run.parked is not None:
@@ -82,7 +82,7 @@ class ReadyQueue:
         else:
             self._line_up(state)
 
-    def remove(self, state: "TaskState") -> None:
+    def remove(self, state: TaskState) -> None:
         """Forget a task that is no longer ready."""
         state.ticket = state.passes = 0
         state.overtakes = ()
@@ -99,19 +99,19 @@ class ReadyQueue:
                     del self._background[lane.pool]
                     self.streaks.pop(lane.pool, None)
 
-    def pause(self, run: "RunState") -> None:
+    def pause(self, run: RunState) -> None:
         """Offer none of the tasks that become ready in this run, until it is resumed."""
         if run.parked is None:
             run.parked = []
 
-    def resume(self, run: "RunState") -> None:
+    def resume(self, run: RunState) -> None:
         """Queue the tasks that became ready while the run was paused."""
         parked, run.parked = run.parked, None
         for ticket, state in parked or ():
             if ticket == state.ticket:
                 self.add(state)
 
-    def started(self, state: "TaskState") -> None:
+    def started(self, state: TaskState) -> None:
         """Take note of whom a start passes."""
         for passed in state.overtakes:
             if passed.status is READY:
@@ -129,7 +129,7 @@ class ReadyQueue:
                 state.not_before = 0.0
                 self._line_up(state)
 
-    def select(self, now: float, limit: int | None = None) -> "list[TaskState]":
+    def select(self, now: float, limit: int | None = None) -> list[TaskState]:
         """The tasks to start, in order. Together they fit. Asking changes no later decision."""
         if self._delayed:
             self.end_delays(now)
@@ -179,7 +179,7 @@ class ReadyQueue:
         lanes: list[Lane],
         taken: dict[str, int],
         streaks: dict[str | None, int],
-        passes: "dict[TaskState, int]",
+        passes: dict[TaskState, int],
     ) -> Lane | None:
         """The first lane whose next task fits beside what is taken and what is reserved.
 
@@ -215,7 +215,7 @@ class ReadyQueue:
         contested = not background and self._background.get(pool)
         streaks[pool] = streaks.get(pool, 0) + 1 if contested else 0
 
-    def _line_up(self, state: "TaskState") -> None:
+    def _line_up(self, state: TaskState) -> None:
         task, run = state.task, state.run
         key = (task.pool, tuple(task.resources), task.calendar, run.background, run.demand)
         lane = self._lanes.get(key)
@@ -229,6 +229,6 @@ class ReadyQueue:
             self._background[task.pool] = self._background.get(task.pool, 0) + 1
 
 
-def _passed(short: list[Lane], by: Lane) -> "tuple[TaskState, ...]":
+def _passed(short: list[Lane], by: Lane) -> tuple[TaskState, ...]:
     takes = dict(by.demand)
     return tuple(lane.heap[0][5] for lane in short if any(name in takes for name, _ in lane.demand))

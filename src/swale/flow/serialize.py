@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -12,7 +12,6 @@ from swale.flow.metrics import Metrics
 from swale.flow.scheduler import Scheduler
 from swale.flow.state import RunState, TaskPast, TaskState
 
-_T = TypeVar("_T", bound=TaskPast)
 _VERSION = 1
 _ATTENTION = ("at_gate", "gathered", "to_stop", "derived")
 
@@ -96,7 +95,7 @@ def _current(state: RunState, tasks: Iterable[TaskState]) -> list[str]:
     return [task.id for task in tasks if state.tasks.get(task.id) is task]
 
 
-def _copy(source: TaskPast, target: _T) -> _T:
+def _copy[T: TaskPast](source: TaskPast, target: T) -> T:
     for field in TaskPast.__struct_fields__:
         setattr(target, field, getattr(source, field))
     return target

@@ -62,19 +62,19 @@ class TaskState(TaskPast):
 
     id: str
     task: Task
-    run: "RunState"
+    run: RunState
     tally: list[int]
     result: Any = None
-    overtakes: "tuple[TaskState, ...]" = ()
+    overtakes: tuple[TaskState, ...] = ()
     """Those that it passes if it starts as it was last offered."""
-    parent: "TaskState | None" = None
+    parent: TaskState | None = None
     index: int = -1
-    members: "list[TaskState] | None" = None
+    members: list[TaskState] | None = None
     open_members: int = 0
     standing: int = PENDING
     rank: int = -1
     """Its place in the topological order."""
-    lane: "Lane | None" = None
+    lane: Lane | None = None
     ticket: int = 0
     """Tells its live entry in the ready queue from those that it has left behind."""
     data: Any = None
@@ -88,7 +88,7 @@ class TaskState(TaskPast):
         """All that it holds while it runs."""
         return self.task.demand + self.run.demand
 
-    def new_member(self, index: int) -> "TaskState":
+    def new_member(self, index: int) -> TaskState:
         """A member of this task, for `Scheduler.expand`."""
         return TaskState(member_id(self.id, index), self.task, self.run, [], parent=self, index=index)
 
@@ -104,7 +104,7 @@ class RunState:
     def __init__(
         self,
         graph: TaskGraph,
-        queue: "ReadyQueue",
+        queue: ReadyQueue,
         clock: Clock,
         *,
         id: str,

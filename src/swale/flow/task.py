@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import force_setattr
@@ -11,8 +11,6 @@ from swale.errors import UserError
 from swale.flow.calendar import Calendar
 from swale.flow.resources import Demand
 from swale.flow.retry import RetryPolicy
-
-E = TypeVar("E", bound=StrEnum)
 
 
 class TriggerRule(StrEnum):
@@ -108,7 +106,7 @@ def _requests(given: Any) -> tuple[ResourceRequest, ...]:
     return tuple(sorted(ResourceRequest(each) if isinstance(each, str) else each for each in given))
 
 
-def _member(kind: type[E], task: Task, field: str) -> E:
+def _member[E: StrEnum](kind: type[E], task: Task, field: str) -> E:
     value = getattr(task, field)
     try:
         return kind(value)

@@ -6,7 +6,9 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, Protocol
+from typing import TYPE_CHECKING, Protocol
+
+import msgspec
 
 from swale.errors import PermanentError
 from swale.operators import tables
@@ -16,7 +18,7 @@ from swale.operators.inputs import Inputs
 from swale.operators.job import Job
 from swale.operators.log import Log
 from swale.operators.masking import Masker, secret_values
-from swale.operators.operator import P, Seconds
+from swale.operators.operator import Seconds
 
 if TYPE_CHECKING:
     from swale.flow.references import Scope
@@ -32,7 +34,7 @@ class Performer(Protocol):
         """The operator may be done."""
 
 
-class Attempt(Generic[P]):
+class Attempt[P: msgspec.Struct]:
     """One attempt of a node, or one poll of it. It is used on the event loop only."""
 
     params: P
@@ -45,7 +47,7 @@ class Attempt(Generic[P]):
     last_call: Callable[[], None] | None = None
     """Called before it is stopped or times out. If that completes the operator's future, the result holds."""
 
-    _scope: "Scope | None" = None
+    _scope: Scope | None = None
     _masker: Masker | None = None
     _log: Log | None = None
     _timer: asyncio.TimerHandle | None = None
@@ -71,7 +73,7 @@ class Attempt(Generic[P]):
         return self.host.inputs.of(self.job)
 
     @property
-    def scope(self) -> "Scope":
+    def scope(self) -> Scope:
         """What its templates can refer to."""
         if self._scope is None:
             from swale.operators.scope import scope_of

@@ -51,7 +51,7 @@ def watch_exit(loop: asyncio.AbstractEventLoop, pid: int, exited: Callable[[int]
     _watched.add(pid)
     try:
         descriptor = os.pidfd_open(pid)
-    except (AttributeError, OSError):
+    except AttributeError, OSError:
         # macOS, an old kernel, or no descriptor to spare.
         try:
             threading.Thread(target=wait, name=f"swale-wait-{pid}", daemon=True).start()

@@ -32,7 +32,7 @@ class Group:
     _pid: int
     """Not set while it is `_starting`."""
 
-    def __init__(self, owner: "Groups", slot: Slot, on_exit: "OnExit | None") -> None:
+    def __init__(self, owner: Groups, slot: Slot, on_exit: OnExit | None) -> None:
         self.status: int | None = None
         """The first process's exit code, or its signal negated, once it has exited."""
         self.error: Exception | None = None
@@ -247,6 +247,6 @@ class Groups:
 def _has_members(group: int) -> bool:
     try:
         os.killpg(group, 0)
-    except (ProcessLookupError, PermissionError):
+    except ProcessLookupError, PermissionError:
         return False
     return True

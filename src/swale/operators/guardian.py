@@ -87,7 +87,7 @@ def standing(pid: int) -> tuple[bool, int]:
             fields = file.read().rpartition(b") ")[2].split()
         # The first thread shows as a zombie while others still run.
         return fields[0] in b"ZX" and int(fields[17]) <= 1, int(fields[1])
-    except (FileNotFoundError, ProcessLookupError, PermissionError, IndexError):
+    except FileNotFoundError, ProcessLookupError, PermissionError, IndexError:
         return True, 0
 
 
@@ -123,7 +123,7 @@ def _session_and_group(pid: int) -> tuple[int, int]:
 def _send(target: int, number: int) -> bool:
     try:
         os.kill(target, number)
-    except (ProcessLookupError, PermissionError):
+    except ProcessLookupError, PermissionError:
         return False
     return True
 

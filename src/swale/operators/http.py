@@ -110,18 +110,18 @@ def _value(body: bytes) -> Any:
         return None
     try:
         return msgspec.json.decode(body)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return body.decode(errors="replace")
 
 
-def _refusal(attempt: Attempt[HttpParams], request: str, response: "Response") -> Failed:
+def _refusal(attempt: Attempt[HttpParams], request: str, response: Response) -> Failed:
     shown = attempt.log.write(response.body, "body") + attempt.log.finish("body")
     tail = shown[-TAIL_BYTES:].decode(errors="replace").rstrip("\r\n")
     transient = response.status >= 500 or response.status == 429
     return Failed(f"{request} returned {response.status}: {tail}", transient, _retry_after(response))
 
 
-def _retry_after(response: "Response") -> float | None:
+def _retry_after(response: Response) -> float | None:
     """The header is a count of seconds or a date."""
     from email.utils import parsedate_to_datetime
 
@@ -133,7 +133,7 @@ def _retry_after(response: "Response") -> float | None:
     else:
         try:
             when = parsedate_to_datetime(text)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
         seconds = (when.replace(tzinfo=when.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
     return min(max(seconds, 0.0), _LONGEST_RETRY_AFTER)

@@ -35,11 +35,11 @@ class Masker:
         self._needles = needles
 
     @classmethod
-    def of(cls, environ: Mapping[str, str], secrets: Collection[str] = ()) -> "Masker":
+    def of(cls, environ: Mapping[str, str], secrets: Collection[str] = ()) -> Masker:
         """The masker for the secrets among some variables: those named, and those that look like one."""
         return cls().adding(secret_values(environ, secrets))
 
-    def adding(self, values: Iterable[str]) -> "Masker":
+    def adding(self, values: Iterable[str]) -> Masker:
         """A masker that hides these values too."""
         needles = {needle for value in values for needle in _spellings(value)}
         return self if needles <= self._needles else Masker(self._needles | needles)

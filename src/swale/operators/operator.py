@@ -2,14 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Iterable
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import msgspec
 
 if TYPE_CHECKING:
     from swale.operators.attempt import Attempt
 
-P = TypeVar("P", bound=msgspec.Struct)
 
 ParamFault = tuple[tuple[str | int, ...], str]
 """The path to a value within a node's params, and what is wrong with it."""
@@ -31,7 +30,7 @@ def default_duration(seconds: float) -> Any:
     return msgspec.field(default_factory=lambda: Seconds(seconds))
 
 
-class Operator(ABC, Generic[P]):
+class Operator[P: msgspec.Struct](ABC):
     """A way to run nodes. One instance serves all the attempts of an engine, on that engine's loop."""
 
     Params: type[P]
@@ -48,16 +47,16 @@ class Operator(ABC, Generic[P]):
         """A digest of the code that the node runs, if any. `beside` is the definition's directory."""
         return ""
 
-    def anticipate(self, attempt: "Attempt[P]") -> None:
+    def anticipate(self, attempt: Attempt[P]) -> None:  # noqa: B027
         """May be called while the attempt's start is being recorded, and `run` may never follow."""
 
     @abstractmethod
-    def run(self, attempt: "Attempt[P]") -> Awaitable[Any]:
+    def run(self, attempt: Attempt[P]) -> Awaitable[Any]:
         """Do one attempt, without blocking the loop. Gives the output, or an `Outcome`.
 
         The awaitable is cancelled when the attempt is stopped or times out. An exception is a transient
         failure, except for `PermanentError`, `UserError`, `Skip` and `Unresolved`.
         """
 
-    async def close(self) -> None:
+    async def close(self) -> None:  # noqa: B027
         """Release what the attempts shared. Another engine may use the operator afterwards."""

@@ -114,7 +114,7 @@ class Performance:
                 self._timer.cancel()
             self._timer = loop.call_later(max(grace, _LAST_TURN), self._worked, self._work)
 
-    def _worked(self, work: "asyncio.Future[Any]") -> None:
+    def _worked(self, work: asyncio.Future[Any]) -> None:
         if work.done() and not work.cancelled():
             work.exception()  # Or asyncio would report one that came too late to matter.
         if self._work is None:
@@ -156,7 +156,7 @@ class Performance:
             done(self.job, outcome if isinstance(outcome, Succeeded) else self._stopped or outcome)
 
 
-def _run(operator: Operator[Any], attempt: Attempt[Any]) -> "asyncio.Future[Any]":
+def _run(operator: Operator[Any], attempt: Attempt[Any]) -> asyncio.Future[Any]:
     job, host = attempt.job, attempt.host
     if job.node.timeout is not None:
         attempt.limit(job.node.timeout)
@@ -177,7 +177,7 @@ def _run(operator: Operator[Any], attempt: Attempt[Any]) -> "asyncio.Future[Any]
 async def _contained(work: Awaitable[Any]) -> Any:
     try:
         return await work
-    except (Exception, asyncio.CancelledError, GeneratorExit):
+    except Exception, asyncio.CancelledError, GeneratorExit:
         raise
     except BaseException as error:
         # asyncio would let SystemExit end the loop.

@@ -27,7 +27,7 @@ def run_program(
     env: Mapping[bytes, bytes] | None = None,
     stdin: bytes | Sequence[bytes] | None = None,
     executable: str | None = None,
-) -> "asyncio.Future[Any]":
+) -> asyncio.Future[Any]:
     """Run a program in the attempt's directory. The future gives its output, or an outcome such as `Failed`.
 
     `env` is added to the attempt's environment. `stdin` may be in pieces; without it, the program reads

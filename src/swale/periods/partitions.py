@@ -115,7 +115,7 @@ class Grid:
         start, end = wallclock.micros_of(interval.start), wallclock.micros_of(interval.end)
         return map(self.name, numbers(self.ruler, start, end))
 
-    def fits_within(self, other: "Grid") -> bool:
+    def fits_within(self, other: Grid) -> bool:
         """Whether each partition lies inside one of `other`'s, by the zones' present rules."""
         if not other.partitioned or (self.kind, self.timezone) == (other.kind, other.timezone):
             return True

@@ -8,15 +8,12 @@ such a change are a tangle: in the order of sort keys they stand together, but s
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import groupby
-from typing import TypeVar
 
 from swale.periods import wallclock
 from swale.periods.keys import read_spelling, sort_key
 from swale.periods.partitions import Grid
 from swale.periods.rulers import numbers
 from swale.periods.wallclock import DAY, HOUR, MICROS
-
-T = TypeVar("T")
 
 
 def tangle(grid: Grid, key: str) -> tuple[str, ...]:
@@ -38,7 +35,7 @@ def sort_bounds(grid: Grid, first: str, last: str) -> tuple[str, str]:
     )
 
 
-def in_time_order(
+def in_time_order[T](
     grid: Grid, rows: Iterable[T], key: Callable[[T], str], *, reverse: bool = False
 ) -> Iterator[T]:
     """Rows that come in the order of their sort keys, in that of time. Only a tangle is read ahead."""

@@ -18,7 +18,7 @@ def zone(name: str) -> ZoneInfo:
     if re.fullmatch(_NAME, name):
         try:
             return ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             pass
     raise UserError(f"`{name}` is not a time zone such as `UTC` or `Europe/Paris`{_advice(name)}")
 

@@ -1,10 +1,10 @@
 """Copying a store into another, of any kind."""
 
+import itertools
 import os
 import tempfile
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -114,14 +114,11 @@ def _copy_blobs(source: Store, target: Store) -> tuple[int, int]:
 
 
 def _copy_side_by_side(source: Store, target: Store, folder: Path) -> Iterator[int | None]:
+    def copy(number: int, name: str) -> int | None:
+        return _copy_blob(source, target, name, folder / str(number))
+
     with ThreadPoolExecutor(_BLOBS_AT_ONCE) as threads:
-        running: deque[Future[int | None]] = deque()
-        for number, name in enumerate(source.blobs.names()):
-            running.append(threads.submit(_copy_blob, source, target, name, folder / str(number)))
-            if len(running) > 2 * _BLOBS_AT_ONCE:
-                yield running.popleft().result()
-        for each in running:
-            yield each.result()
+        yield from threads.map(copy, itertools.count(), source.blobs.names(), buffersize=2 * _BLOBS_AT_ONCE)
 
 
 def _copy_blob(source: Store, target: Store, name: str, path: Path) -> int | None:

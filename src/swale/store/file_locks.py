@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from swale.store.disk import locked
 
-_held: set["FileLock"] = set()
+_held: set[FileLock] = set()
 
 
 class FileLock:

@@ -5,13 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import Self
 
 import msgspec
 
 from swale.errors import Refused
-
-T = TypeVar("T")
 
 FORMAT = 1
 """The version of everything that a store holds. A store of another version is refused untouched."""
@@ -150,7 +148,7 @@ class Store(ABC):
     ) -> list[tuple[str, bytes]]:
         """The keys that begin with `prefix`, with their values, from the key `start` on (or back)."""
 
-    def gather(self, reads: Iterable[Callable[[], T]]) -> Iterator[T]:
+    def gather[T](self, reads: Iterable[Callable[[], T]]) -> Iterator[T]:
         """The results, or errors, of reads that do not depend on each other, in their order.
 
         A store whose reads are slow makes them side by side, in threads.
@@ -158,7 +156,7 @@ class Store(ABC):
         return (read() for read in reads)
 
     @abstractmethod
-    def dump(self) -> Generator[tuple[str, bytes], None, None]:
+    def dump(self) -> Generator[tuple[str, bytes]]:
         """Every key with its value, in order, as they all were at one moment, in bounded memory."""
 
     @abstractmethod

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -14,7 +14,6 @@ from swale.store.interface import Batch, Store
 from swale.store.orders import BackfillRecord, ScheduleRecord
 from swale.store.records import AttemptRecord, EngineRecord, GraphRecord, NodeRecord, Output, RunRecord
 
-T = TypeVar("T")
 _PAGE = 2000
 
 
@@ -27,7 +26,7 @@ class Damaged(StoreError):
         self.raw = raw
 
 
-class Seen(NamedTuple, Generic[T]):
+class Seen[T](NamedTuple):
     """A record, or its absence, as it was read."""
 
     record: T | None
@@ -39,10 +38,10 @@ class Seen(NamedTuple, Generic[T]):
         return self.record
 
 
-_decoder: "Callable[[Any], msgspec.json.Decoder[Any]]" = cache(msgspec.json.Decoder)
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 
 
-def decode(key: str, raw: bytes, kind: type[T]) -> T:
+def decode[T](key: str, raw: bytes, kind: type[T]) -> T:
     """The record that a value holds."""
     try:
         record: T = _decoder(kind).decode(raw)
@@ -57,22 +56,22 @@ class Ledger:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def see(self, key: str, kind: type[T]) -> Seen[T]:
+    def see[T](self, key: str, kind: type[T]) -> Seen[T]:
         """One record, for a commit that depends on it."""
         return self.see_many([key], kind)[0]
 
-    def see_many(self, wanted: Sequence[str], kind: type[T]) -> list[Seen[T]]:
+    def see_many[T](self, wanted: Sequence[str], kind: type[T]) -> list[Seen[T]]:
         """Several records in one read."""
         return [
             Seen(None if raw is None else decode(key, raw, kind), {key: raw})
             for key, raw in zip(wanted, self.store.get_many(wanted), strict=True)
         ]
 
-    def get(self, key: str, kind: type[T]) -> T | None:
+    def get[T](self, key: str, kind: type[T]) -> T | None:
         """One record."""
         return self.see(key, kind).record
 
-    def get_many(self, wanted: Sequence[str], kind: type[T]) -> list[T]:
+    def get_many[T](self, wanted: Sequence[str], kind: type[T]) -> list[T]:
         """Those of the records that exist."""
         return [seen.record for seen in self.see_many(wanted, kind) if seen.record is not None]
 
@@ -88,7 +87,7 @@ class Ledger:
             rows = [row for row in rows if row[0] != last]
             yield from rows
 
-    def records(
+    def records[T](
         self,
         prefix: str,
         kind: type[T],
@@ -101,7 +100,7 @@ class Ledger:
         for key, raw in self.rows(prefix, start=start, reverse=reverse, page=page):
             yield decode(key, raw, kind)
 
-    def by_suffix(self, prefix: str, kind: type[T]) -> dict[str, T]:
+    def by_suffix[T](self, prefix: str, kind: type[T]) -> dict[str, T]:
         """The records under a prefix, by the rest of their keys."""
         skip = len(prefix)
         return {key[skip:]: decode(key, raw, kind) for key, raw in self.rows(prefix, page=20_000)}

@@ -56,7 +56,7 @@ def read_request(raw: bytes) -> Request | None:
     """The request that a value holds, if it holds one."""
     try:
         request: Request = msgspec.json.decode(raw, type=Request)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return None
     return request
 

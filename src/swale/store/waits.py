@@ -6,9 +6,8 @@ has the waits that turn out long made in another thread. Without that, they simp
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-T = TypeVar("T")
 Ready = Callable[[float], object]
 """Blocks until there is an answer, for at most the seconds that it is told, and says whether there is."""
 
@@ -16,7 +15,7 @@ Ready = Callable[[float], object]
 class Detour(Protocol):
     """A way to wait that leaves the caller's thread free."""
 
-    def slowly(self, call: Callable[[], T]) -> T:
+    def slowly[T](self, call: Callable[[], T]) -> T:
         """The result of a call that is made elsewhere."""
 
     def answered(self, ready: Ready, seconds: float) -> bool:
@@ -26,7 +25,7 @@ class Detour(Protocol):
 DETOUR: ContextVar[Detour | None] = ContextVar("detour", default=None)
 
 
-def slowly(call: Callable[[], T]) -> T:
+def slowly[T](call: Callable[[], T]) -> T:
     """The result of a call that may block for long."""
     detour = DETOUR.get()
     return call() if detour is None else detour.slowly(call)

@@ -63,7 +63,7 @@ class Sidecar:
         self._thread.join(_EXIT_SECONDS)
         self._end()
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self) -> subprocess.Popen[bytes]:
         # -P keeps the user's directory off the module path. A group of its own keeps Ctrl-C from it, so
         # that it goes on answering while the daemon winds down.
         child = subprocess.Popen(
@@ -101,7 +101,7 @@ class Sidecar:
             child.wait()
 
 
-def _tell(child: "subprocess.Popen[bytes]", message: object) -> None:
+def _tell(child: subprocess.Popen[bytes], message: object) -> None:
     if child.stdin is not None and not child.stdin.closed:
         with suppress(BrokenPipeError):
             child.stdin.write(msgspec.json.encode(message) + b"\n")

@@ -24,7 +24,7 @@ _RANGES = 10
 @click.option("--to", "last", type=KEY, metavar="KEY", help="The last partition to show.")
 @json_option
 @client_option
-def assets(client: "Client", target: str | None, first: str | None, last: str | None, as_json: bool) -> None:
+def assets(client: Client, target: str | None, first: str | None, last: str | None, as_json: bool) -> None:
     """Show which partitions are built, stale, failed or missing.
 
     Given a file, it judges what is stale against that file as it is now.
@@ -40,14 +40,14 @@ def assets(client: "Client", target: str | None, first: str | None, last: str | 
         note("older partitions are left out: pass --from to see them")
 
 
-def _row(asset: "AssetView") -> list[object]:
+def _row(asset: AssetView) -> list[object]:
     counts, partitions = asset.counts, asset.partitions
     shown = span(partitions[0].key, partitions[-1].key) if partitions else None
     numbers = counts["built"], counts["stale"], counts["failed"], counts["missing"]
     return [asset.graph, asset.name, *numbers, shown, counts["skipped"] or None]
 
 
-def _details(asset: "AssetView") -> Iterator[str]:
+def _details(asset: AssetView) -> Iterator[str]:
     """Neighbours that stand the same way for the same reason share a line. The newest matter most."""
     ranges = [
         (state, reason, [partition.key for partition in partitions])

@@ -81,7 +81,7 @@ _LEAST_CONCURRENCY = 4
 @json_option
 @client_option
 def backfill(
-    client: "Client",
+    client: Client,
     target: str | None,
     resumed: str | None,
     concurrency: int | None,
@@ -121,7 +121,7 @@ def backfill(
     return _run(client, prepared, concurrency, page, as_json, not no_progress)
 
 
-def _prepare(client: "Client", target: str | None, resumed: str | None, flags: dict[str, Any]) -> "Prepared":
+def _prepare(client: Client, target: str | None, resumed: str | None, flags: dict[str, Any]) -> Prepared:
     from swale.store.orders import BackfillOptions
 
     saved = {name: flags.pop(name) for name in _SAVED}
@@ -146,7 +146,7 @@ def _names_file(target: str, file: str | None) -> bool:
     return file is not None and os.path.realpath(file) in map(os.path.realpath, spellings)
 
 
-def _detach(client: "Client", prepared: "Prepared", page: dict[str, Any] | None) -> None:
+def _detach(client: Client, prepared: Prepared, page: dict[str, Any] | None) -> None:
     from swale.engine.claims import why_unserved
 
     name = client.backfills.detach(prepared)
@@ -161,7 +161,7 @@ def _detach(client: "Client", prepared: "Prepared", page: dict[str, Any] | None)
 
 
 def _run(
-    client: "Client", prepared: "Prepared", concurrency: int, page: dict[str, Any], as_json: bool, live: bool
+    client: Client, prepared: Prepared, concurrency: int, page: dict[str, Any], as_json: bool, live: bool
 ) -> int:
     from swale.cli.tally import Tally
 

@@ -35,7 +35,7 @@ offset_option = click.option(
 @json_option
 @client_option
 def backfills(
-    client: "Client", name: str | None, cancel: bool, limit: int | None, offset: int, as_json: bool
+    client: Client, name: str | None, cancel: bool, limit: int | None, offset: int, as_json: bool
 ) -> int:
     """List the backfills, show one, or cancel one."""
     if name is None:
@@ -61,7 +61,7 @@ def backfills(
     return 0
 
 
-def _list(found: list["BackfillEntry"], as_json: bool) -> None:
+def _list(found: list[BackfillEntry], as_json: bool) -> None:
     if as_json:
         print_json({"backfills": found})
         return

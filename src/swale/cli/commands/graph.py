@@ -30,7 +30,7 @@ _NODE_KEYS = (
 )
 @json_option
 @client_option
-def graph(client: "Client", target: str, form: str, as_json: bool) -> None:
+def graph(client: Client, target: str, form: str, as_json: bool) -> None:
     """Draw a graph, in Mermaid or in Graphviz's DOT."""
     from swale.client.definitions import is_file
     from swale.definition.drawing import dot, mermaid

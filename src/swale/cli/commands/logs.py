@@ -38,7 +38,7 @@ _Decoder = codecs.getincrementaldecoder("utf-8")
 @json_option
 @client_option
 def logs(
-    client: "Client",
+    client: Client,
     graph: str,
     partition: str | None,
     node: str | None,
@@ -79,7 +79,7 @@ def logs(
         note("nothing was logged" if sources or follow else f"there is no attempt yet: `{why}` says why")
 
 
-def _print_text(pieces: Iterable[tuple["LogSource", bytes]], *, headed: bool, live: bool) -> bool:
+def _print_text(pieces: Iterable[tuple[LogSource, bytes]], *, headed: bool, live: bool) -> bool:
     """True if there was anything. A character can be split between two pieces of the same log."""
     decoders: dict[str, codecs.IncrementalDecoder] = {}
     current, line_is_open = None, False
@@ -105,13 +105,13 @@ def _write(text: str) -> None:
     out.write(visible_in_colour(text) if out.is_terminal else text)
 
 
-def _heading(source: "LogSource") -> str:
+def _heading(source: LogSource) -> str:
     member = "" if source.member is None else f", member {source.member}"
     text = f"==> {source.node}{member}, attempt {source.serial}: {source.state} ({source.run_id}) <=="
     return f"\x1b[0;1m{text}\x1b[0m" if out.colour else text
 
 
-def _print_document(client: "Client", graph: str, partition: str, sources: list["LogSource"]) -> None:
+def _print_document(client: Client, graph: str, partition: str, sources: list[LogSource]) -> None:
     """It is written an attempt at a time, because a run's logs together may not fit in memory."""
     opening, _, closing = to_json({"graph": graph, "partition": partition, "attempts": []}).partition(b"[")
     out.write_bytes(opening + b"[")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @target_argument()
 @click.option("--test", is_flag=True, help="Send a test alert to each of the graph's `notify` URLs.")
 @client_option
-def notify(client: "Client", target: str, test: bool) -> int:
+def notify(client: Client, target: str, test: bool) -> int:
     """Check that a graph's alerts arrive.
 
     The URLs are filled in from this process's environment, so give it the daemon's.

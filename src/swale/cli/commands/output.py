@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @always_json_option
 @client_option
 def output(
-    client: "Client",
+    client: Client,
     graph: str,
     partition: str,
     node: str,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("file", type=FILE)
 @client_option
-def publish(client: "Client", file: str) -> None:
+def publish(client: Client, file: str) -> None:
     """Make a definition the one that daemons run.
 
     Its nodes run in this directory and with this interpreter, unless it sets `workdir` or `python`.
@@ -32,7 +32,7 @@ def publish(client: "Client", file: str) -> None:
 @click.command()
 @graph_argument()
 @client_option
-def unpublish(client: "Client", graph: str) -> None:
+def unpublish(client: Client, graph: str) -> None:
     """Start no more runs of a graph.
 
     Its schedules are deleted. Its runs and results stay.

@@ -19,7 +19,7 @@ _names = completion(lambda client, _: (queue.name for queue in client.queues.lis
 @click.option("--limit", type=at_least(0), default=20, metavar="N", help="List a queue's oldest N dead jobs.")
 @json_option
 @client_option
-def queues(client: "Client", queue: str | None, limit: int, as_json: bool) -> None:
+def queues(client: Client, queue: str | None, limit: int, as_json: bool) -> None:
     """Show the work in each pool, or one pool's dead jobs."""
     if queue is None:
         _counts(client, as_json)
@@ -27,7 +27,7 @@ def queues(client: "Client", queue: str | None, limit: int, as_json: bool) -> No
         _dead(client, queue, limit, as_json)
 
 
-def _counts(client: "Client", as_json: bool) -> None:
+def _counts(client: Client, as_json: bool) -> None:
     found = client.queues.list()
     if as_json:
         print_json({"queues": found})
@@ -36,7 +36,7 @@ def _counts(client: "Client", as_json: bool) -> None:
     out.lines(table("QUEUE PENDING SCHEDULED CLAIMED DONE DEAD SIZE", rows, colour=False, optional=["SIZE"]))
 
 
-def _dead(client: "Client", queue: str, limit: int, as_json: bool) -> None:
+def _dead(client: Client, queue: str, limit: int, as_json: bool) -> None:
     jobs = client.queues.dead(queue, limit=limit)
     if as_json:
         print_json({"queue": queue, "dead": jobs})

@@ -40,7 +40,7 @@ follow_option = click.option(
 @follow_option
 @client_option
 def start(
-    client: "Client",
+    client: Client,
     graph: str,
     partitions: tuple[str, ...],
     params: dict[str, str],
@@ -63,7 +63,7 @@ def start(
 @follow_option
 @client_option
 def rerun(
-    client: "Client", graph: str, partition: str, node: str | None, current: bool, wait: bool, follow: bool
+    client: Client, graph: str, partition: str, node: str | None, current: bool, wait: bool, follow: bool
 ) -> int:
     """Ask for a node to run again, or all that failed.
 
@@ -80,12 +80,12 @@ def rerun(
 @wait_option
 @follow_option
 @client_option
-def cancel(client: "Client", graph: str, partition: str, wait: bool, follow: bool) -> int:
+def cancel(client: Client, graph: str, partition: str, wait: bool, follow: bool) -> int:
     """Ask for a run to be cancelled."""
     return see_through(client, lambda: client.requests.cancel(graph, partition), wait, follow)
 
 
-def see_through(client: "Client", submit: Callable[[], "Ticket"], wait: bool, follow: bool) -> int:
+def see_through(client: Client, submit: Callable[[], Ticket], wait: bool, follow: bool) -> int:
     """Make a request, report on it for as long as was asked, and give the exit code."""
     try:
         ticket = submit()
@@ -108,7 +108,7 @@ def see_through(client: "Client", submit: Callable[[], "Ticket"], wait: bool, fo
     return 0 if all(completed) else 1
 
 
-def answer_to(client: "Client", ticket: "Ticket") -> str | None:
+def answer_to(client: Client, ticket: Ticket) -> str | None:
     """What an engine has made of a request, or None if the wait is interrupted. A refusal is raised."""
     try:
         answer = client.requests.wait(ticket.id)
@@ -122,7 +122,7 @@ def answer_to(client: "Client", ticket: "Ticket") -> str | None:
     return answer.text
 
 
-def _follow(client: "Client", graph: str, partition: str) -> bool:
+def _follow(client: Client, graph: str, partition: str) -> bool:
     """Print the run's nodes as they end. True if it is complete."""
     told: set[str] = set()
     attended = True

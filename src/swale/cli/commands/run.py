@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @json_option
 @client_option
 def run(
-    client: "Client",
+    client: Client,
     file: str,
     partition: str | None,
     params: dict[str, str],

@@ -87,7 +87,7 @@ def schedule() -> None:
 @_settings_options
 @json_option
 @client_option
-def create(client: "Client", graph: str, cron: str, as_json: bool, **flags: Any) -> None:
+def create(client: Client, graph: str, cron: str, as_json: bool, **flags: Any) -> None:
     """Add a schedule to a published graph."""
     _report(client.schedules.create(graph, cron, **_settings(flags)), "created", as_json)
     note_no_daemon(client, "the schedule")
@@ -97,7 +97,7 @@ def create(client: "Client", graph: str, cron: str, as_json: bool, **flags: Any)
 @graph_argument(required=False)
 @json_option
 @client_option
-def list_(client: "Client", graph: str | None, as_json: bool) -> None:
+def list_(client: Client, graph: str | None, as_json: bool) -> None:
     """List the schedules, or one graph's, newest first."""
     found = client.schedules.list(per_page=sys.maxsize, graph=graph).items
     if as_json:
@@ -106,7 +106,7 @@ def list_(client: "Client", graph: str | None, as_json: bool) -> None:
     out.lines(table("ID GRAPH STATE CRON TIMEZONE NEXT LAST", map(_row, found), colour=out.colour))
 
 
-def _row(each: "ScheduleView") -> list[object]:
+def _row(each: ScheduleView) -> list[object]:
     coming = utc(each.next_trigger_at) if each.state == "active" else None
     return [each.id, each.graph, each.state, each.cron, each.timezone, coming, utc(each.last_triggered_at)]
 
@@ -117,7 +117,7 @@ def _row(each: "ScheduleView") -> list[object]:
 @click.option("--limit", type=at_least(0), default=20, metavar="N", help="Ranges of misses to list.")
 @json_option
 @client_option
-def show(client: "Client", name: str, count: int, limit: int, as_json: bool) -> None:
+def show(client: Client, name: str, count: int, limit: int, as_json: bool) -> None:
     """Show a schedule, its coming firings and its misses."""
     from swale.client.masking import masked_params
 
@@ -156,7 +156,7 @@ def show(client: "Client", name: str, count: int, limit: int, as_json: bool) -> 
 @click.option("--no-params", is_flag=True, help="Override no params any more.")
 @json_option
 @client_option
-def update(client: "Client", name: str, no_params: bool, as_json: bool, **flags: Any) -> None:
+def update(client: Client, name: str, no_params: bool, as_json: bool, **flags: Any) -> None:
     """Change a schedule.
 
     What is not given stays as it is. The params that are given replace all those that it had.
@@ -174,7 +174,7 @@ def update(client: "Client", name: str, no_params: bool, as_json: bool, **flags:
 @_id_argument
 @json_option
 @client_option
-def pause(client: "Client", name: str, as_json: bool) -> None:
+def pause(client: Client, name: str, as_json: bool) -> None:
     """Fire no more until it is resumed."""
     _report(client.schedules.pause(name), "paused", as_json)
 
@@ -183,7 +183,7 @@ def pause(client: "Client", name: str, as_json: bool) -> None:
 @_id_argument
 @json_option
 @client_option
-def resume(client: "Client", name: str, as_json: bool) -> None:
+def resume(client: Client, name: str, as_json: bool) -> None:
     """Fire again from now on.
 
     What it passed meanwhile is stored as missed, and can be backfilled.
@@ -196,7 +196,7 @@ def resume(client: "Client", name: str, as_json: bool) -> None:
 @wait_option
 @follow_option
 @client_option
-def trigger(client: "Client", name: str, wait: bool, follow: bool) -> int:
+def trigger(client: Client, name: str, wait: bool, follow: bool) -> int:
     """Run its latest past occurrence now."""
     return see_through(client, lambda: client.schedules.trigger(name), wait, follow)
 
@@ -204,13 +204,13 @@ def trigger(client: "Client", name: str, wait: bool, follow: bool) -> int:
 @schedule.command()
 @_id_argument
 @client_option
-def delete(client: "Client", name: str) -> None:
+def delete(client: Client, name: str) -> None:
     """Delete a schedule that no file declares."""
     client.schedules.delete(name)
     out.line(f"schedule {name}: deleted")
 
 
-def _report(changed: "ScheduleView", verb: str, as_json: bool) -> None:
+def _report(changed: ScheduleView, verb: str, as_json: bool) -> None:
     if as_json:
         print_json(changed)
     else:

@@ -31,7 +31,7 @@ _MISSES = 5
 @json_option
 @client_option
 def status(
-    client: "Client", graph: str | None, partition: str | None, limit: int, since: str | None, as_json: bool
+    client: Client, graph: str | None, partition: str | None, limit: int, since: str | None, as_json: bool
 ) -> None:
     """Show the graphs, a graph's runs, or a run's nodes."""
     # A large run is millions of objects, which all stay alive until the process ends a moment later.
@@ -46,7 +46,7 @@ def status(
         _of_run(client, client.runs.get(graph, partition))
 
 
-def _of_store(client: "Client", as_json: bool) -> None:
+def _of_store(client: Client, as_json: bool) -> None:
     graphs, daemons, misses = client.connection.together(
         client.graphs.list, client.daemons, client.schedules.latest_misses
     )
@@ -66,7 +66,7 @@ def _of_store(client: "Client", as_json: bool) -> None:
     _footer([*remarks, *map(miss_line, misses), *_daemons(graphs, daemons)])
 
 
-def _graph_row(graph: "GraphView") -> list[object]:
+def _graph_row(graph: GraphView) -> list[object]:
     counts, latest = {str(state): count for state, count in graph.counts.items()}, graph.latest
     return [
         graph.name,
@@ -78,7 +78,7 @@ def _graph_row(graph: "GraphView") -> list[object]:
     ]
 
 
-def _of_graph(client: "Client", name: str, limit: int, since: str | None, as_json: bool) -> None:
+def _of_graph(client: Client, name: str, limit: int, since: str | None, as_json: bool) -> None:
     graph, runs, misses = client.connection.together(
         partial(client.graphs.get, name),
         partial(client.runs.list, name, limit=limit, since=since),
@@ -100,13 +100,13 @@ def _of_graph(client: "Client", name: str, limit: int, since: str | None, as_jso
     _footer([*remarks, *map(miss_line, misses), *_daemons([graph], client.daemons())])
 
 
-def _run_note(run: "RunView") -> str | None:
+def _run_note(run: RunView) -> str | None:
     if run.interrupted:
         return "interrupted"
     return f"only {', '.join(run.select)}" if run.select else None
 
 
-def _remarks(graph: "GraphView") -> Iterator[str]:
+def _remarks(graph: GraphView) -> Iterator[str]:
     if graph.refusal is not None:
         yield f"the published definition is refused: {graph.refusal}"
     elif graph.published is not None and graph.published != graph.definition:
@@ -114,13 +114,13 @@ def _remarks(graph: "GraphView") -> Iterator[str]:
     yield from graph.notes
 
 
-def miss_line(miss: "MissView") -> str:
+def miss_line(miss: MissView) -> str:
     """A range of a schedule's occurrences that made no run."""
     partitions = span(miss.first_partition, miss.last_partition)
     return f"{miss.graph}: missed {counted(miss.count, 'firing')} ({miss.reason}): {partitions}"
 
 
-def _daemons(graphs: list["GraphView"], daemons: list["EngineView"]) -> list[str]:
+def _daemons(graphs: list[GraphView], daemons: list[EngineView]) -> list[str]:
     """Where nothing is published nobody misses a daemon."""
     alive = [
         f"daemon: alive, process {each.pid} on {each.host}, since {utc(each.started)}" for each in daemons
@@ -135,7 +135,7 @@ def _footer(lines: list[str]) -> None:
         out.lines(["", *(indented(line, 2) for line in lines)])
 
 
-def _of_run(client: "Client", run: "RunDetail") -> None:
+def _of_run(client: Client, run: RunDetail) -> None:
     failed = [node for node in run.nodes if node.error is not None]
     # The one error beneath the table says well enough why nodes are blocked.
     evident = (failed[0].name,) if len(failed) == 1 else None
@@ -153,7 +153,7 @@ def _of_run(client: "Client", run: "RunDetail") -> None:
     out.lines([*lines, *(f"{node.name}: {indented(node.error or '', 2)}" for node in failed)])
 
 
-def _node_row(node: "NodeView", evident: tuple[str, ...] | None) -> list[object]:
+def _node_row(node: NodeView, evident: tuple[str, ...] | None) -> list[object]:
     reason = node.reason
     instance = {"ready": "scheduled" if reason.until else "pending", "running": "running"}.get(node.state)
     explained = node.state in ("waiting", "ready", "skipped") or reason.kind == "pool"

@@ -21,7 +21,7 @@ port_option = click.option(
 @host_option
 @port_option
 @client_option
-def ui(client: "Client", host: str, port: int) -> None:
+def ui(client: Client, host: str, port: int) -> None:
     """Serve the web page and the HTTP API.
 
     It prints a link with a token in it. SWALE_TOKEN sets the token.

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @node_argument(required=False)
 @json_option
 @client_option
-def why(client: "Client", graph: str, partition: str | None, node: str | None, as_json: bool) -> None:
+def why(client: Client, graph: str, partition: str | None, node: str | None, as_json: bool) -> None:
     """Say why a graph, a run or a node is not running."""
     answer = client.why(graph, partition, node)
     if as_json:

@@ -5,7 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from types import CodeType, FrameType, ModuleType
-from typing import Any, ClassVar, Self, TypeVar, Unpack, overload
+from typing import Any, ClassVar, Self, Unpack, overload
 
 import msgspec
 
@@ -14,8 +14,6 @@ from swale.definition.python.declared import GraphKeywords, NodeKeywords, NodeNa
 from swale.definition.python.signature import CONTEXT, ITEM, Function, Signature, signature_of
 from swale.errors import DefinitionError, Fault, did_you_mean
 from swale.limits import NODES
-
-F = TypeVar("F", bound=Function)
 
 _SHOWN_OF_CYCLE = 20
 
@@ -31,7 +29,7 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
         return self.faults([(self, message)])[0]
 
     @staticmethod
-    def faults(problems: "list[tuple[Origin, str]]") -> list[Fault]:
+    def faults(problems: list[tuple[Origin, str]]) -> list[Fault]:
         """A fault for each message, at its place."""
         codes = {id(origin.code): origin.code for origin, _ in problems}
         lines = {key: [line for line, *_ in code.co_positions()] for key, code in codes.items()}
@@ -80,17 +78,21 @@ class Builder:
         return f"<{type(self).__name__} {self.name}: {len(self.declarations)} nodes>"
 
     @overload
-    def asset(self, fn: F, /) -> F: ...
+    def asset[F: Function](self, fn: F, /) -> F: ...
     @overload
-    def asset(self, /, *, name: str | None = None, **keys: Unpack[NodeKeywords]) -> Callable[[F], F]: ...
+    def asset[F: Function](
+        self, /, *, name: str | None = None, **keys: Unpack[NodeKeywords]
+    ) -> Callable[[F], F]: ...
     def asset(self, fn: Any = None, /, *, name: str | None = None, **keys: Any) -> Any:
         """Make the function an asset node, which produces the asset of its name. It stays as it is."""
         return self._decorate(fn, name, keys, _origin(sys._getframe(1)), produces=True)
 
     @overload
-    def task(self, fn: F, /) -> F: ...
+    def task[F: Function](self, fn: F, /) -> F: ...
     @overload
-    def task(self, /, *, name: str | None = None, **keys: Unpack[NodeKeywords]) -> Callable[[F], F]: ...
+    def task[F: Function](
+        self, /, *, name: str | None = None, **keys: Unpack[NodeKeywords]
+    ) -> Callable[[F], F]: ...
     def task(self, fn: Any = None, /, *, name: str | None = None, **keys: Any) -> Any:
         """Make the function a task node. It stays as it is."""
         return self._decorate(fn, name, keys, _origin(sys._getframe(1)), produces=False)

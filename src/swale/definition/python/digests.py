@@ -119,7 +119,7 @@ class FunctionDigests:
             return state, inner if inner is not value else getattr(value, "__name__", None)
         return (state,)
 
-    def _file(self, path: str) -> "_File | None":
+    def _file(self, path: str) -> _File | None:
         if path not in self._files:
             nodes = self._nodes[path]
             try:

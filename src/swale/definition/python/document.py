@@ -43,7 +43,7 @@ def transient_graph(
 
 
 class _Document:
-    def __init__(self, dag: Builder, given: Collection[str], digests: "FunctionDigests | None") -> None:
+    def __init__(self, dag: Builder, given: Collection[str], digests: FunctionDigests | None) -> None:
         self._dag = dag
         self._given = given
         self._digests = digests

@@ -58,7 +58,7 @@ class Causes:
             ):
                 self._note(change, graph, Completion(mark, record.backfill is not None))
 
-    def fired(self, blueprint: Blueprint | None, firing: "Firing", change: Change) -> None:
+    def fired(self, blueprint: Blueprint | None, firing: Firing, change: Change) -> None:
         """For `FiringChore.on_firing`."""
         schedule = firing.schedule
         blueprint = blueprint or self._latest(schedule.graph)

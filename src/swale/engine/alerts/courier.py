@@ -41,7 +41,7 @@ def send(letters: Sequence[tuple[str, Message]]) -> Iterator[_Result]:
             for line in child.stdout:
                 try:
                     index, error = msgspec.json.decode(line, type=_Result)
-                except (msgspec.DecodeError, UnicodeDecodeError):
+                except msgspec.DecodeError, UnicodeDecodeError:
                     # It was cut short, or is what the interpreter printed as it started.
                     continue
                 left.discard(index)

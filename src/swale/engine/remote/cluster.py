@@ -53,7 +53,7 @@ class Cluster:
         self._serving: set[asyncio.Task[None]] = set()
         self._keeper = asyncio.create_task(self._stay_connected())
 
-    def start(self, job: Job) -> "asyncio.Task[Outcome]":
+    def start(self, job: Job) -> asyncio.Task[Outcome]:
         """Begin an attempt. It waits for as long as there is no scheduler or no free worker."""
         writer = LogWriter(self._store, job.name)
         placing = self._waiting[job.name] = asyncio.create_task(self._place(job, writer))
@@ -105,7 +105,7 @@ class Cluster:
         """Whether the scheduler has answered all along."""
         return self._troubled < moment < self._answered
 
-    async def _perform(self, job: Job, placing: "asyncio.Task[Any]", writer: LogWriter) -> Outcome:
+    async def _perform(self, job: Job, placing: asyncio.Task[Any], writer: LogWriter) -> Outcome:
         outcome: Outcome
         try:
             told = None
@@ -135,7 +135,7 @@ class Cluster:
             return f"waiting for a worker of the Dask cluster {self._address}"
         return f"waiting to reach the Dask scheduler {self._address}"
 
-    async def _place(self, job: Job, writer: LogWriter) -> tuple[Any, "asyncio.Future[Outcome]"]:
+    async def _place(self, job: Job, writer: LogWriter) -> tuple[Any, asyncio.Future[Outcome]]:
         """Ask for seats until one tells where it is, and give the job to that one alone."""
         while True:
             await self._connected.wait()

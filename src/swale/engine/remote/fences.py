@@ -36,7 +36,7 @@ def orphans(scratch: Path, engine: str) -> set[str]:
         try:
             until, *tasks = path.read_text().split("\n")
             left = float(until) - time.monotonic()
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             continue
         if 0 < left < _LONGEST:
             found.update(tasks)

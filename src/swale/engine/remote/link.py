@@ -44,7 +44,7 @@ class Carrier(Protocol):
 class _Attempt(NamedTuple):
     job: Job
     log: LogWriter
-    outcome: "asyncio.Future[Outcome]"
+    outcome: asyncio.Future[Outcome]
 
 
 class Link:
@@ -67,7 +67,7 @@ class Link:
         self._unanswered = False
         self._greeted = asyncio.Event()
 
-    def begin(self, ticket: str, job: Job, log: LogWriter) -> "asyncio.Future[Outcome]":
+    def begin(self, ticket: str, job: Job, log: LogWriter) -> asyncio.Future[Outcome]:
         """Hand over a job."""
         attempt = self._attempts[job.name] = _Attempt(job, log, asyncio.get_running_loop().create_future())
         self._wire.send(wire.Begin(ticket, job if job.item is None else self._as_member(job)))
@@ -191,7 +191,7 @@ class Link:
                 self._wire.file(transfer).unlink()
 
     def _move(self, transfer: int, work: Coroutine[Any, Any, None]) -> None:
-        def answer(task: "asyncio.Task[None]") -> None:
+        def answer(task: asyncio.Task[None]) -> None:
             self._transfers.discard(task)
             if not task.cancelled():
                 error = task.exception()

@@ -120,7 +120,7 @@ class _Remote:
         self._running[job.name] = done
         loop = asyncio.get_running_loop()
 
-        def report(task: "asyncio.Task[Outcome]") -> None:
+        def report(task: asyncio.Task[Outcome]) -> None:
             loop.call_soon_threadsafe(self._finished, job, task.result())
 
         self.order(lambda cluster: cluster.start(job).add_done_callback(report))

@@ -41,7 +41,7 @@ class _Seat:
 
 _seats: dict[tuple[str, str], _Seat] = {}
 """By worker and ticket."""
-_stations: dict[str, "Station"] = {}
+_stations: dict[str, Station] = {}
 
 # Dask would log each of the calls below, several a second.
 logging.getLogger("distributed.worker").addFilter(
@@ -220,7 +220,7 @@ class Station:
                 del self._tables[name]
                 task.result().unlink(missing_ok=True)
 
-    def _spawn(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = self._loop.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import batched
 
 from swale.engine.turn import Change
 from swale.engine.world import NEVER, Chore, World, log
@@ -111,6 +111,4 @@ class Background(Chore):
 
 def in_turns(changes: Iterable[Change]) -> Steps:
     """Changes, a bounded number to a turn."""
-    rest = iter(changes)
-    while some := list(islice(rest, PER_TURN)):
-        yield some
+    return (list(some) for some in batched(changes, PER_TURN, strict=False))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import TypeVar
 
 from swale.engine.alerts.judging import put_incident
 from swale.engine.retention.background import PER_TURN, SHORTEST_PERIOD, Background, Steps, in_turns
@@ -15,8 +14,6 @@ from swale.store.ledger import decode
 from swale.store.orders import Answer, BackfillRecord, MissRecord
 from swale.store.records import DeadJob, RunRecord
 from swale.store.writing import count, encode, put_backfill
-
-T = TypeVar("T")
 
 _SCHEDULE_LIMITS = f"{keys.LIMITS}schedule:"
 
@@ -115,13 +112,13 @@ class Housekeeping(Background):
                         yield Change({}, {note: b"outdated"}, then=[self._sweeper.ask])
 
 
-def _records(chore: Background, prefix: str, kind: type[T]) -> Iterator[tuple[str, bytes, T]]:
+def _records[T](chore: Background, prefix: str, kind: type[T]) -> Iterator[tuple[str, bytes, T]]:
     for key, raw in chore.world.ledger.rows(prefix, page=PER_TURN):
         with chore.tolerating_faults():
             yield key, raw, decode(key, raw, kind)
 
 
-def _oldest(
+def _oldest[T](
     chore: Background, prefix: str, kind: type[T], since: Callable[[str, T], float]
 ) -> Iterator[Change]:
     """Removes those that are due, of records whose keys are nearly in order of age."""

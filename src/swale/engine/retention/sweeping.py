@@ -40,7 +40,7 @@ class Sweeper(Background):
 
     def steps(self) -> Steps:
         notes = self.world.ledger.rows(keys.SWEEPS, page=_RUNS_AT_ONCE)
-        sweeps: deque[Generator[Change, None, None]] = deque()
+        sweeps: deque[Generator[Change]] = deque()
         while True:
             sweeps.extend(self._sweep(*note) for note in islice(notes, _RUNS_AT_ONCE - len(sweeps)))
             if not sweeps:
@@ -59,7 +59,7 @@ class Sweeper(Background):
                     break
             yield changes
 
-    def _sweep(self, note: str, token: bytes) -> Generator[Change, None, None]:
+    def _sweep(self, note: str, token: bytes) -> Generator[Change]:
         path = note.removeprefix(keys.SWEEPS)
         seen = self.world.ledger.run(path)
         if seen.record is None or seen.record.expired:

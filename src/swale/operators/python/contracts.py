@@ -177,7 +177,7 @@ def _with_keys(message: str, value: Any, annotation: Any, strict: bool) -> str:
             step = f"[{msgspec.json.encode(key).decode()}]"
         try:
             part = part[int(key) if isinstance(part, list) else key]
-        except (LookupError, TypeError, ValueError):  # A field's own name has a dot or a bracket.
+        except LookupError, TypeError, ValueError:  # A field's own name has a dot or a bracket.
             return message
         named += step
     return f"{what}{at}{named}`"

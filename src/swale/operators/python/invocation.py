@@ -42,7 +42,7 @@ class Invocation:
 
     __slots__ = ("_call", "_folder", "_run", "context", "function", "token")
 
-    def __init__(self, function: Function, call: Call, run: Run, folder: "os.PathLike[str] | str") -> None:
+    def __init__(self, function: Function, call: Call, run: Run, folder: os.PathLike[str] | str) -> None:
         """Tables in the result are written into `folder`."""
         self.function = function
         self._call = call

@@ -92,12 +92,12 @@ class PythonOperator(Operator[PythonParams]):
         call.tables = {name: os.path.abspath(await attempt.fetch(name)) for name in sorted(names)}
         return await self._call(attempt, call)
 
-    def _call(self, attempt: Attempt[PythonParams], call: Call) -> "asyncio.Future[Outcome]":
+    def _call(self, attempt: Attempt[PythonParams], call: Call) -> asyncio.Future[Outcome]:
         result: asyncio.Future[Outcome] = attempt.host.loop.create_future()
         self._send(attempt, call, result)
         return result
 
-    def _send(self, attempt: Attempt[PythonParams], call: Call, result: "asyncio.Future[Outcome]") -> None:
+    def _send(self, attempt: Attempt[PythonParams], call: Call, result: asyncio.Future[Outcome]) -> None:
         try:
             self._pool.begin(attempt, call, partial(self._answered, attempt, call, result))
         except OSError as error:
@@ -107,7 +107,7 @@ class PythonOperator(Operator[PythonParams]):
         self,
         attempt: Attempt[PythonParams],
         call: Call,
-        result: "asyncio.Future[Outcome]",
+        result: asyncio.Future[Outcome],
         worker: Worker,
         answer: Reply | Failed,
     ) -> None:
@@ -141,7 +141,7 @@ def _call_for(attempt: Attempt[PythonParams]) -> tuple[Call, Collection[str]]:
     return call, ()
 
 
-def _keep_tables(attempt: Attempt[Any], reply: Reply, result: "asyncio.Future[Outcome]") -> None:
+def _keep_tables(attempt: Attempt[Any], reply: Reply, result: asyncio.Future[Outcome]) -> None:
     """Move the result's tables into the store, and only then let it count."""
     try:
         # As the attempt's own files they outlive the worker, and are removed whatever happens next.
@@ -154,7 +154,7 @@ def _keep_tables(attempt: Attempt[Any], reply: Reply, result: "asyncio.Future[Ou
         for name, path in files.items():
             await attempt.keep(path, name.rpartition("/")[2])
 
-    def kept(task: "asyncio.Task[None]") -> None:
+    def kept(task: asyncio.Task[None]) -> None:
         error = None if task.cancelled() else task.exception()
         if result.done():
             return
@@ -168,7 +168,7 @@ def _keep_tables(attempt: Attempt[Any], reply: Reply, result: "asyncio.Future[Ou
     result.add_done_callback(lambda _: task.cancel())
 
 
-def _argument(name: str, value: Any, scope: "Scope") -> bytes:
+def _argument(name: str, value: Any, scope: Scope) -> bytes:
     try:
         return msgspec.json.encode(_rendered(value, scope))
     except UnicodeEncodeError:
@@ -177,7 +177,7 @@ def _argument(name: str, value: Any, scope: "Scope") -> bytes:
         ) from None
 
 
-def _rendered(value: Any, scope: "Scope") -> Any:
+def _rendered(value: Any, scope: Scope) -> Any:
     """The value with each string rendered. The loader has bounded its depth."""
     if isinstance(value, dict):
         return {key: _rendered(part, scope) for key, part in value.items()}

@@ -47,7 +47,7 @@ def unstarted(python: str, error: Exception) -> Failed:
 class Worker:
     """A worker's process group and pipes. What it prints goes to the log of the attempt that has it."""
 
-    def __init__(self, attempt: Attempt[Any], folder: str, exited: Callable[["Worker"], None]) -> None:
+    def __init__(self, attempt: Attempt[Any], folder: str, exited: Callable[[Worker], None]) -> None:
         """Start a worker where that attempt runs, for the project in `folder`, or raise OSError."""
         host, site = attempt.host, attempt.site
         self.usable = True

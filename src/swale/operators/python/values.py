@@ -39,7 +39,7 @@ class Encoding:
 
     __slots__ = ("_attempt", "_folder", "_markers", "files", "tables")
 
-    def __init__(self, attempt: str, folder: "os.PathLike[str] | str") -> None:
+    def __init__(self, attempt: str, folder: os.PathLike[str] | str) -> None:
         """`attempt` is the `Job.name`."""
         self._attempt = attempt
         self._folder = folder
@@ -74,7 +74,7 @@ class Encoding:
             self.files[name] = os.path.join(self._folder, f"{os.urandom(8).hex()}.parquet")
             try:
                 parquet.write(value, kind, self.files[name])
-            except (OSError, MemoryError, UserError):
+            except OSError, MemoryError, UserError:
                 raise
             except Exception as error:
                 raise Unstorable(

@@ -147,7 +147,7 @@ class _Worker:
         try:
             sys.stdout.flush()
             os.chdir(self._workdir)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -33,7 +33,7 @@ class _Tail(NamedTuple):
 
     start: int = 0
     data: bytes = b""
-    version: "UpdateVersion | None" = None
+    version: UpdateVersion | None = None
 
 
 class ObjectBlobs(Blobs):
@@ -98,7 +98,7 @@ class ObjectBlobs(Blobs):
     def delete(self, name: str) -> None:
         self._forget(name)
         chunks = (listed.name for listed in self._objects.under(_folder(name)))
-        while some := list(islice(chunks, 1000)):
+        for some in batched(chunks, 1000, strict=False):
             self._objects.delete(some)
 
     def _list(self, folder: str) -> Iterator[tuple[str, int, Listed]]:
@@ -141,7 +141,7 @@ class ObjectBlobs(Blobs):
                 del self._tails[name]
 
 
-def _after(start: int, data: bytes, version: "UpdateVersion") -> _Tail:
+def _after(start: int, data: bytes, version: UpdateVersion) -> _Tail:
     return _Tail(start, data, version) if len(data) < _OPEN_BYTES else _Tail(start + len(data))
 
 

@@ -50,7 +50,7 @@ class Sighting(NamedTuple):
 
     holder: Holder | None
     """None if the lease can be taken."""
-    version: "UpdateVersion | None" = None
+    version: UpdateVersion | None = None
     renewing: bool = False
     """Whether the holder was seen to renew it, just now."""
     overdue: bool = False
@@ -98,7 +98,7 @@ class Lease:
             and (ago is None or ago > leases.LEASE_SECONDS),
         )
 
-    def take(self, sighting: Sighting, engine: str | None) -> "Hold | None":
+    def take(self, sighting: Sighting, engine: str | None) -> Hold | None:
         """Take a lease that was seen to be there for the taking, unless another process is quicker."""
         holder = Holder(os.urandom(16).hex(), engine, socket.gethostname(), os.getpid(), datetime.now(UTC))
         with disk_errors(self._objects.url):
@@ -113,7 +113,7 @@ class Lease:
         lock.leave()
         return None
 
-    def write(self, holder: Holder, version: "UpdateVersion | None") -> "UpdateVersion | None":
+    def write(self, holder: Holder, version: UpdateVersion | None) -> UpdateVersion | None:
         """Put `holder` over that version, or over a later one of its own whose reply was lost."""
         if holder.free:
             self._given_up = holder.token
@@ -148,7 +148,7 @@ class Hold:
     """The lease in this process's hands."""
 
     def __init__(
-        self, lease: Lease, holder: Holder, version: "UpdateVersion | None", lock: file_locks.FileLock
+        self, lease: Lease, holder: Holder, version: UpdateVersion | None, lock: file_locks.FileLock
     ) -> None:
         self.holder = holder
         self.taken_at = time.monotonic()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from obstore.exceptions import (
     AlreadyExistsError,
@@ -22,7 +22,6 @@ from swale.object_urls import object_store, summary, variable_prefix
 if TYPE_CHECKING:
     from obstore import PutMode, UpdateVersion
 
-T = TypeVar("T")
 
 _RETRY_SECONDS = 0.02
 _ABSENT = FileNotFoundError
@@ -43,7 +42,7 @@ class Found(NamedTuple):
     """An object as it was read."""
 
     data: bytes
-    version: "UpdateVersion"
+    version: UpdateVersion
     modified: datetime
     label: str | None
 
@@ -96,8 +95,8 @@ class Objects:
             self._persist(lambda: self._bucket.put(self._root + name, contents))
 
     def swap(
-        self, name: str, data: bytes, version: "UpdateVersion | None", *, label: str | None = None
-    ) -> "UpdateVersion | None":
+        self, name: str, data: bytes, version: UpdateVersion | None, *, label: str | None = None
+    ) -> UpdateVersion | None:
         """Replace that version of an object, or with None create it. Gives the new version, if it did.
 
         A put whose reply was lost is tried again, and then fails against itself: None may mean that too.
@@ -138,7 +137,7 @@ class Objects:
                 with self._errors(), suppress(_ABSENT):
                     self._bucket.delete(self._root + name)
 
-    def _persist(self, write: Callable[[], T]) -> T:
+    def _persist[T](self, write: Callable[[], T]) -> T:
         """Repeat a write whose connection broke. obstore does not, as it cannot know that this is safe.
 
         It is no rare event: MinIO closes the connection on which it has refused a conditional put.
@@ -167,7 +166,7 @@ class Objects:
             raise StoreError(f"cannot use the store {self.url}: {text}") from error
 
 
-def _version(tag: str | None, generation: str | None) -> "UpdateVersion":
+def _version(tag: str | None, generation: str | None) -> UpdateVersion:
     """S3 and Azure go by the tag, and Google by the generation."""
     return {"e_tag": tag, "version": generation} if generation else {"e_tag": tag}
 

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Generator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import slatedb.uniffi as slatedb
 
@@ -12,8 +12,6 @@ from swale.errors import StoreError
 from swale.limits import MIB
 from swale.store.bucket.slate import Read, Slate, View, scan
 from swale.store.interface import key_range
-
-T = TypeVar("T")
 
 _FOLLOW_MILLISECONDS = 1000
 _NEVER_MILLISECONDS = 7 * 24 * 3600 * 1000
@@ -33,7 +31,7 @@ class Follower:
         self._closer: asyncio.Task[None] | None = None
         self._head_start = slate.start(self._get_ready())
 
-    def read(self, read: Read[T], empty: T) -> T:
+    def read[T](self, read: Read[T], empty: T) -> T:
         """The result of a read of one state of the records; `empty` if no writer has ever opened them."""
         return self._slate.call(self._read(read, empty))
 
@@ -45,7 +43,7 @@ class Follower:
 
         return self.read(read, 0)
 
-    def dump(self) -> Generator[tuple[str, bytes], None, None]:
+    def dump(self) -> Generator[tuple[str, bytes]]:
         if reader := self._slate.call(self._open(_NEVER_MILLISECONDS)):
             try:
                 yield from self._slate.dump(reader)
@@ -68,7 +66,7 @@ class Follower:
             # To find the first key, it fetches the index of every table.
             await scan(reader, *key_range("", None, False), reverse=False, limit=1)
 
-    async def _read(self, read: Read[T], empty: T) -> T:
+    async def _read[T](self, read: Read[T], empty: T) -> T:
         self._reads += 1
         try:
             for _ in range(_TRIES):
@@ -89,7 +87,7 @@ class Follower:
             self._reads -= 1
             self._used_at = time.monotonic()
 
-    async def _read_apart(self, read: Read[T], empty: T) -> T:
+    async def _read_apart[T](self, read: Read[T], empty: T) -> T:
         """Read with a reader that stays where it is: the shared one moves on faster than this read ends."""
         reader = await self._open(_NEVER_MILLISECONDS)
         if reader is None:

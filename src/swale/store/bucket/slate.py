@@ -6,15 +6,14 @@ import threading
 from collections.abc import Callable, Coroutine, Generator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from itertools import batched
+from typing import Any
 
 import slatedb.uniffi as slatedb
 
 from swale.errors import StoreError
 from swale.limits import MIB
 from swale.object_urls import split_url
-
-T = TypeVar("T")
 
 View = Any
 """A reader, or a snapshot of the writer."""
@@ -70,7 +69,7 @@ class Slate:
         self._thread = threading.Thread(target=self._loop.run_forever, name="swale-bucket", daemon=True)
         self._thread.start()
 
-    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def start[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
         """Begin a coroutine, and do not wait for it."""
         with self._closing:
             if self._closed:
@@ -78,7 +77,7 @@ class Slate:
                 raise StoreError(f"the store {self.url} is closed")
             return asyncio.run_coroutine_threadsafe(work, self._loop)
 
-    def finish(self, future: Future[T], patience: float = PATIENCE) -> T:
+    def finish[T](self, future: Future[T], patience: float = PATIENCE) -> T:
         """The result of what was begun."""
         try:
             return future.result(patience)
@@ -91,7 +90,7 @@ class Slate:
         finally:
             future.cancel()
 
-    def call(self, work: Coroutine[Any, Any, T], patience: float = PATIENCE) -> T:
+    def call[T](self, work: Coroutine[Any, Any, T], patience: float = PATIENCE) -> T:
         """The result of a coroutine."""
         return self.finish(self.start(work), patience)
 
@@ -100,7 +99,7 @@ class Slate:
         text = " ".join(str(getattr(error, "message", error)).split())
         return StoreError(f"cannot use the store {self.url}: {text}")
 
-    def dump(self, view: View) -> Generator[tuple[str, bytes], None, None]:
+    def dump(self, view: View) -> Generator[tuple[str, bytes]]:
         """Every record of a view."""
         rows = self.call(view.scan_with_options(_range(" ", "\x7f"), _options(False, None, cache=False)))
         while page := self.call(rows.next_batch(_DUMPED_AT_ONCE)):
@@ -119,7 +118,7 @@ class Slate:
         self._loop.close()
 
 
-Read = Callable[[View], Coroutine[Any, Any, T]]
+type Read[T] = Callable[[View], Coroutine[Any, Any, T]]
 
 
 async def get_many(view: View, keys: Sequence[str]) -> list[bytes | None]:
@@ -127,10 +126,8 @@ async def get_many(view: View, keys: Sequence[str]) -> list[bytes | None]:
     if len(keys) == 1:
         return [await view.get(keys[0].encode())]
     values: list[bytes | None] = []
-    for start in range(0, len(keys), _GETS_AT_ONCE):
-        values += await asyncio.gather(
-            *(view.get(key.encode()) for key in keys[start : start + _GETS_AT_ONCE])
-        )
+    for some in batched(keys, _GETS_AT_ONCE, strict=False):
+        values += await asyncio.gather(*(view.get(key.encode()) for key in some))
     return values
 
 

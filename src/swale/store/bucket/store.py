@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from operator import call
 from pathlib import Path
-from typing import TypeVar
 
 from swale.errors import StoreError
 from swale.store.bucket import slate
@@ -20,8 +19,6 @@ from swale.store.bucket.watching import Watcher
 from swale.store.endings import Endings
 from swale.store.interface import Batch, Presence, Renewed, Store, key_range
 from swale.store.scratch import Downloads, scratch_directory
-
-T = TypeVar("T")
 
 _READS_AT_ONCE = 32
 
@@ -64,7 +61,7 @@ class BucketStore(Store):
         low, high = key_range(prefix, start, reverse)
         return self._read(lambda view: slate.scan(view, low, high, reverse, limit), [])
 
-    def gather(self, reads: Iterable[Callable[[], T]]) -> Iterator[T]:
+    def gather[T](self, reads: Iterable[Callable[[], T]]) -> Iterator[T]:
         threads = ThreadPoolExecutor(_READS_AT_ONCE, "swale-read")
         try:
             yield from threads.map(call, reads)
@@ -75,7 +72,7 @@ class BucketStore(Store):
             # A Ctrl-C does not wait for a bucket that may never answer.
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def dump(self) -> Generator[tuple[str, bytes], None, None]:
+    def dump(self) -> Generator[tuple[str, bytes]]:
         return self._follower.dump()
 
     def commit(self, batch: Batch, *, wait: bool = True) -> None:
@@ -128,7 +125,7 @@ class BucketStore(Store):
         term = self._turns.term
         return term if term and term.held else None
 
-    def _read(self, read: slate.Read[T], empty: T) -> T:
+    def _read[T](self, read: slate.Read[T], empty: T) -> T:
         if term := self._held():
             try:
                 return self._slate.call(read(term.view))

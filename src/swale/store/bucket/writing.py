@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import slatedb.uniffi as slatedb
 
@@ -16,8 +16,6 @@ from swale.errors import StoreError
 from swale.store.bucket import settings
 from swale.store.bucket.slate import Slate, View, get_many
 from swale.store.interface import Batch, Conflict
-
-T = TypeVar("T")
 
 _REMEMBERED_KEYS = 10_000
 _REMEMBERED_BYTES = 1024
@@ -84,7 +82,7 @@ class Writer:
             self.broken = True
             self._call(self._db.shutdown())
 
-    def _call(self, work: Coroutine[Any, Any, T]) -> T:
+    def _call[T](self, work: Coroutine[Any, Any, T]) -> T:
         """The result of a coroutine, unless the writer is abandoned first."""
         self._waiting = waiting = self._slate.start(work)
         if self._abandoned:

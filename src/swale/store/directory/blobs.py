@@ -5,13 +5,10 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from swale.store.disk import disk_error, disk_errors, sync
 from swale.store.interface import Blobs, check_blob_name
 from swale.store.refusals import no_blob
-
-T = TypeVar("T")
 
 _ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 _TRIES = 100
@@ -126,7 +123,7 @@ def _place(path: Path, target: str) -> None:
     _in_folder(target, lambda: os.replace(path, target))
 
 
-def _in_folder(path: str, create: Callable[[], T]) -> T:
+def _in_folder[T](path: str, create: Callable[[], T]) -> T:
     """Create a file, and its folders if need be. A deletion may remove them again while they are empty."""
     for _ in range(_TRIES):
         try:

@@ -36,7 +36,7 @@ class Readers:
     def scan(self, low: str, high: str, reverse: bool, limit: int | None) -> list[tuple[str, bytes]]:
         return self._rows(_SCAN_BACK if reverse else _SCAN, (low, high, -1 if limit is None else limit))
 
-    def dump(self) -> Generator[tuple[str, bytes], None, None]:
+    def dump(self) -> Generator[tuple[str, bytes]]:
         with closing(self._connect()) as connection:
             try:
                 yield from connection.execute(f"{_ALL} ORDER BY key")

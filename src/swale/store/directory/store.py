@@ -67,7 +67,7 @@ class DirectoryStore(Store):
     ) -> list[tuple[str, bytes]]:
         return self._readers.scan(*key_range(prefix, start, reverse), reverse, limit)
 
-    def dump(self) -> Generator[tuple[str, bytes], None, None]:
+    def dump(self) -> Generator[tuple[str, bytes]]:
         return self._readers.dump()
 
     def commit(self, batch: Batch, *, wait: bool = True) -> None:

@@ -28,7 +28,7 @@ class Address:
         parts = _PARTS.fullmatch(url)
         try:
             given = conninfo_to_dict(url)
-        except (psycopg.Error, UnicodeError):
+        except psycopg.Error, UnicodeError:
             given = None
         # Neither the URL nor libpq's complaint is shown: either could hold a password that is out of place.
         if (

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
 
@@ -12,8 +12,6 @@ from swale.errors import StoreError
 from swale.store.postgres.address import Address
 from swale.store.postgres.connection import SILENCE_SECONDS, Connection, Parameters
 from swale.store.waits import slowly
-
-T = TypeVar("T")
 
 OUTAGE_SECONDS = 15.0
 """How long a call waits for a server that is away."""
@@ -83,7 +81,7 @@ class Pool:
         while self._idle:
             self._idle.pop().close()
 
-    def _persist(self, attempt: Callable[[Connection], T], deadline: float | None) -> T:
+    def _persist[T](self, attempt: Callable[[Connection], T], deadline: float | None) -> T:
         deadline = deadline or time.monotonic() + OUTAGE_SECONDS
         while not self._closed:
             try:
@@ -94,7 +92,7 @@ class Pool:
             slowly(partial(time.sleep, _RETRY_SECONDS))
         raise StoreError(f"the store {self._address} is closed")
 
-    def _try(self, attempt: Callable[[Connection], T]) -> T:
+    def _try[T](self, attempt: Callable[[Connection], T]) -> T:
         self._take_slot()
         connection = None
         try:

@@ -128,7 +128,7 @@ def establish(connection: Connection, url: str, create: bool) -> str:
             raise no_store(url)
         try:
             connection.script(_CREATE)
-        except (psycopg.errors.DuplicateTable, psycopg.errors.UniqueViolation):
+        except psycopg.errors.DuplicateTable, psycopg.errors.UniqueViolation:
             # Another process was first.
             return establish(connection, url, create=False)
     elif found.get("swale_store") != _MARK:

@@ -73,7 +73,7 @@ class PostgresStore(Store):
         parameters = [low.encode(), high.encode(), None if limit is None else bigint(limit)]
         return self._pool.run(_SCAN_BACK if reverse else _SCAN, parameters)
 
-    def dump(self) -> Generator[tuple[str, bytes], None, None]:
+    def dump(self) -> Generator[tuple[str, bytes]]:
         with closing(self._connect()) as connection:
             try:
                 connection.script(b"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")

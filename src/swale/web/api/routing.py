@@ -1,7 +1,7 @@
 """What the routes have in common: their arguments, their errors and their paging."""
 
 from functools import partial
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from litestar import Response, get, post
@@ -16,7 +16,6 @@ from swale.client.views import View
 from swale.limits import MEMBERS
 from swale.web.masking import masked_json
 
-T = TypeVar("T")
 PREFIX = "/api/v1"
 FAR = 10**15
 """Past any offset, and within what every store and every browser counts exactly."""
@@ -46,7 +45,7 @@ class Problem(View, frozen=True):
     error: str
 
 
-class Listing(View, Generic[T], frozen=True):
+class Listing[T](View, frozen=True):
     """Part of a history, newest first. Unless `next` is null, pass it as `before` for older ones."""
 
     items: list[T]
@@ -57,7 +56,7 @@ class Order(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The base of the bodies that are posted."""
 
 
-class MaskedResponse(Response[T]):
+class MaskedResponse[T](Response[T]):
     """JSON without the password of any URL, or a secret in `params`."""
 
     def render(self, content: Any, media_type: str, enc_hook: Serializer = default_serializer) -> bytes:
