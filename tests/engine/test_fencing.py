@@ -271,6 +271,29 @@ def test_a_low_soft_limit_on_descriptors_does_not_limit_concurrency(scene):
     assert scene.printed() == "{'Stopped'}"
 
 
+@pytest.mark.parametrize(
+    ("when", "error"),
+    [("before", "Too many open files"), ("during", "`sh` did not exit within 1s")],
+)
+def test_an_attempt_ends_although_nothing_more_can_be_imported(scene, when, error):
+    scene.launch(
+        f"""
+        def exhaust(now):
+            if now == {when!r}:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (0, 1024))
+        bench.call(bench.executor.extend, 60)
+        exhaust("before")
+        outcome = bench.start(bench.shell("echo $$ > pid; exec sleep 3", node={{"timeout": 1}}))
+        until(lambda: outcome.done() or os.path.exists(bench.workdir / "pid"))
+        exhaust("during")
+        print(outcome.result(20).transient, outcome.result().error)
+        """,
+        before="os.environ['SOME_TOKEN'] = 'long enough to mask'; sys.modules.pop('base64', None)",
+    )
+    said = scene.printed()
+    assert said.startswith("True ") and error in said
+
+
 def test_running_out_of_descriptors_is_transient(scene):
     scene.launch(
         """

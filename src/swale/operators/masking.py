@@ -149,11 +149,11 @@ def secret_values(environ: Mapping[str, str], secrets: Collection[str]) -> Itera
         if name in secrets or (len(value) >= _SHORTEST_GUESSED and _SECRET_NAME.search(name.upper())):
             yield value
         if "://" in value:
-            from urllib.parse import unquote
-
             for user, password in _URL_PASSWORD.findall(value.encode(errors="backslashreplace")):
                 # Outside its URL, a password such as `root` or `postgres` is only a word.
                 if len(password) >= _SHORTEST_PIECE and password != user:
+                    from urllib.parse import unquote
+
                     yield password.decode()
                     yield unquote(password.decode())
 

@@ -52,22 +52,28 @@ def outcome_of(result: Any, attempt: Attempt[Any]) -> Outcome:
 
 def outcome_of_error(error: BaseException, attempt: Attempt[Any]) -> Outcome:
     """The outcome for what an operator raised. What it did not mean to raise is logged with its frames."""
+    try:
+        return outcome_of(_meaning(error, attempt), attempt)
+    except Exception as fault:
+        # With no descriptor left even an import fails. Nothing can be masked, so little is said.
+        reason = fault.strerror if isinstance(fault, OSError) else type(fault).__name__
+        return Failed(f"its error cannot be read: {reason}", transient=True)
+
+
+def _meaning(error: BaseException, attempt: Attempt[Any]) -> Outcome:
     from swale.flow.references import Unresolved
 
-    outcome: Outcome
     if isinstance(error, Skip):
-        outcome = Skipped(str(error))
-    elif isinstance(error, Unresolved):
-        outcome = Failed(str(error), final=True)
-    elif isinstance(error, PermanentError | SwaleError):
-        outcome = Failed(str(error) or type(error).__name__, transient=isinstance(error, StoreError))
-    else:
-        import traceback
+        return Skipped(str(error))
+    if isinstance(error, Unresolved):
+        return Failed(str(error), final=True)
+    if isinstance(error, PermanentError | SwaleError):
+        return Failed(str(error) or type(error).__name__, transient=isinstance(error, StoreError))
+    import traceback
 
-        attempt.log.line("".join(traceback.format_exception(error)).rstrip())
-        summary = "".join(traceback.format_exception_only(error)).rstrip()
-        outcome = Failed(f"operator `{attempt.job.node.operator}` raised {summary}", transient=True)
-    return outcome_of(outcome, attempt)
+    attempt.log.line("".join(traceback.format_exception(error)).rstrip())
+    summary = "".join(traceback.format_exception_only(error)).rstrip()
+    return Failed(f"operator `{attempt.job.node.operator}` raised {summary}", transient=True)
 
 
 def too_deep(data: bytes) -> bool:

@@ -158,6 +158,8 @@ class Performance:
 
 def _run(operator: Operator[Any], attempt: Attempt[Any]) -> asyncio.Future[Any]:
     job, host = attempt.job, attempt.host
+    # Making the masker can fail, and all that the attempt says later will need it.
+    host.masker(job.run.secrets)
     if job.node.timeout is not None:
         attempt.limit(job.node.timeout)
     work: Awaitable[Any]
