@@ -138,7 +138,7 @@ def test_on_postgresql_each_node_has_one_success_while_daemons_die_and_the_datab
                 postgres.start()
             else:
                 daemons.pop(0).process.kill()
-                daemons.append(start())
+                daemons.append(start().says("started on"))
         eventually(lambda: done() == PARTITIONS, 120)
         tally = Counter(attempts(client, f"p{n}").count("succeeded") for n in range(PARTITIONS))
     assert tally == {1: PARTITIONS}

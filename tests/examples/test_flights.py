@@ -3,7 +3,7 @@ import json
 import pytest
 
 import swale
-from support.flights import Flights
+from support.flights import Flights, needs_dbt
 
 STEPS = "extract", "clean", "check", "aggregate", "publish", "report"
 
@@ -35,6 +35,7 @@ def test_a_failed_check_keeps_the_day_from_being_published(flights):
     assert not (flights.out / "published").exists()
 
 
+@needs_dbt
 def test_january_survives_a_kill_and_is_then_rolled_up_once_unasked(flights):
     flights.swale("publish", "flights/monthly.toml")
     backfill = flights.backfill_killed("2013-01-01", "2013-01-31", at="20130116")

@@ -7,12 +7,14 @@ from collections import Counter
 from pathlib import Path
 
 import duckdb
+import pytest
 
 import swale
 from support.store_processes import eventually
 
 ROOT = Path(__file__).parents[2]
 SWALE = str(Path(sys.executable).with_name("swale"))
+needs_dbt = pytest.mark.skipif(sys.version_info >= (3, 15), reason="dbt cannot be installed on Python 3.15")
 
 # The first step to write the file stops for good, with its draft made and not yet in place.
 _HOLD = """        yield draft

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from swale.client.views import NodeView
@@ -40,7 +40,7 @@ def stages(nodes: list[NodeView], upstreams: Upstreams) -> list[Stage]:
             room = max(_CELLS * len(group) // len(nodes), 20)
             kept = heapq.nsmallest(room, enumerate(group), key=lambda pair: _URGENCY.get(pair[1].state, 3))
             shown = [group[at] for at in sorted(at for at, _ in kept)]
-        stem = commonprefix([node.name for node in group]).rstrip("_0123456789")  # noqa: RUF071
+        stem = _shared_start([node.name for node in group]).rstrip("_0123456789")
         counts = Counter(node.state for node in group)
         found.append(
             Stage(
@@ -48,3 +48,8 @@ def stages(nodes: list[NodeView], upstreams: Upstreams) -> list[Stage]:
             )
         )
     return found
+
+
+def _shared_start(names: list[str]) -> str:
+    pairs = zip(min(names), max(names), strict=False)
+    return "".join(letter for letter, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
