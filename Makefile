@@ -29,7 +29,7 @@ format: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
-# Pins what is installed for development. Run it with Python 3.11, whose pins suit later versions too.
+# Pins what is installed for development. Run it on the Python of .python-version, whose pins suit 3.15 too.
 constraints: $(VENV)/.dev
 	{ echo "# The versions that the tests pass with. Written by \`make constraints\`."; \
 	  $(BIN)/pip list --format freeze --exclude-editable --exclude pip --exclude setuptools; } > $(VENV)/pins
@@ -47,8 +47,8 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 
 # Debian's Python comes without ensurepip. Its pip, if that is installed, can stand in.
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-	  { echo "swale needs Python 3.11 or newer: name one, as in make PYTHON=python3.13" >&2; exit 1; }
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14))' || \
+	  { echo "swale needs Python 3.14 or newer: name one, as in make PYTHON=python3.15" >&2; exit 1; }
 	@if $(PYTHON) -c 'import ensurepip' 2>/dev/null; then \
 	  $(PYTHON) -m venv $(VENV); \
 	elif $(PYTHON) -c 'import pip' 2>/dev/null; then \

@@ -29,6 +29,7 @@ class Peer(NamedTuple):
     requirement: str | None
     size: int
     rounds: int
+    install_options: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
@@ -60,7 +61,8 @@ class Peer(NamedTuple):
             print(f"installing {self.requirement} in {folder}", file=sys.stderr, flush=True)
             venv.create(folder, clear=True, symlinks=True)
             pip = [sys.executable, "-m", "pip", "--python", python]
-            subprocess.run([*pip, "install", "--quiet", self.requirement], check=True, stdout=sys.stderr)
+            install = "install", "--quiet", *self.install_options, self.requirement
+            subprocess.run([*pip, *install], check=True, stdout=sys.stderr)
             installed.touch()
         return python
 
@@ -81,7 +83,8 @@ PEERS = {
     peer.key: peer
     for peer in (
         Peer("DBOS", "dbos==3.9.0", 2000, 5),
-        Peer("Luigi", "luigi==3.8.1", 500, 5),
+        # It declares Python up to 3.13, and runs these workloads on 3.14.
+        Peer("Luigi", "luigi==3.8.1", 500, 5, ("--ignore-requires-python",)),
         Peer("Prefect", "prefect==3.10.0", 200, 1),
         Peer("Dagster", "dagster==1.13.35", 100, 1),
         Peer("make", None, 5000, 5),

@@ -30,7 +30,7 @@ def test_the_constraints_pin_each_dependency_within_its_range_and_name_no_host()
 @pytest.mark.parametrize(
     ("flaw", "advice"),
     [
-        ("sys.version_info = (3, 10)", "needs Python 3.11 or newer"),
+        ("sys.version_info = (3, 13)", "needs Python 3.14 or newer"),
         ("sys.modules.update(ensurepip=None, pip=None)", "apt install python3-venv"),
     ],
 )
