@@ -97,7 +97,7 @@ def _read_graphs(call: _Caller, scene: Scene) -> None:
 
 def _read_plans(call: _Caller, scene: Scene) -> None:
     store = scene.store
-    for name in "schedules.list", "schedules.list_due", "backfills.list":
+    for name in "schedules.list", "schedules.list_due", "schedules.latest_misses", "backfills.list":
         call(name)
     for name in "schedules.find", "schedules.get", "schedules.upcoming", "schedules.misses":
         call(name, store.graph)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from swale.operators.registry import OperatorSet as OperatorSet
     from swale.store.orders import BackfillOptions as BackfillOptions
 
-__version__ = "0.2.0"
+__version__ = "0.1.0"
 
 # Each name is imported when it is first used, so that a command or a worker pays only for what it needs.
 _MODULES = {
