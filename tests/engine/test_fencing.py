@@ -243,6 +243,19 @@ def test_a_subreaper_reaps_what_it_adopts_and_steals_no_status(scene):
     assert scene.printed() == "{'`sh` exited with 3: '} 7"
 
 
+@linux_only
+def test_a_child_needs_no_thread_to_wait_for_it_whatever_kernel_python_was_built_for(scene):
+    scene.launch(
+        """
+        bench.start(bench.shell("echo $$ > pid; exec sleep 60"))
+        pid_in(bench.workdir / "pid")
+        print(run("exit 3").error, [each.name for each in threading.enumerate() if "wait" in each.name])
+        """,
+        before="import threading; vars(os).pop('pidfd_open', None)",
+    )
+    assert scene.printed() == "`sh` exited with 3:  []"
+
+
 def test_statuses_are_right_although_sigchld_was_ignored(scene):
     scene.launch(
         """

@@ -12,7 +12,7 @@ import pytest
 import uvloop
 
 from support.attempts import Bench, alive, pid_in, until, value
-from swale.operators import guardian, perform, program
+from swale.operators import children, guardian, perform, program
 from swale.operators.attempt import Attempt
 from swale.operators.job import Failed, Stopped, Succeeded
 
@@ -22,7 +22,7 @@ WAITS = "echo $$ > pid; exec sleep 60"
 @pytest.fixture(params=["uvloop", "asyncio, no pidfd"])
 def bench(request, tmp_path, monkeypatch):
     if request.param != "uvloop":
-        monkeypatch.delattr(os, "pidfd_open", raising=False)
+        monkeypatch.setattr(children, "_descriptor_of", lambda pid: -1)
     new_loop = uvloop.new_event_loop if request.param == "uvloop" else asyncio.new_event_loop
     with Bench(tmp_path, new_loop=new_loop) as bench:
         yield bench

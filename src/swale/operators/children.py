@@ -20,9 +20,11 @@ UNKNOWN_STATUS = 255
 """Stands for a status that something else in this process collected. It must not read as success."""
 
 _DESCRIPTORS = 10_240  # The most that macOS grants by default.
+_PIDFD_OPEN = 434
 _PR_GET_CHILD_SUBREAPER = 37
 _UNCLAIMED = 5.0
 
+_libc = ctypes.PyDLL(None)
 _watched: set[int] = set()
 """The children whose status is awaited, by any engine in this process."""
 
@@ -49,9 +51,7 @@ def watch_exit(loop: asyncio.AbstractEventLoop, pid: int, exited: Callable[[int]
             loop.call_soon_threadsafe(exited, status)
 
     _watched.add(pid)
-    try:
-        descriptor = os.pidfd_open(pid)
-    except AttributeError, OSError:
+    if (descriptor := _descriptor_of(pid)) < 0:
         # macOS, an old kernel, or no descriptor to spare.
         try:
             threading.Thread(target=wait, name=f"swale-wait-{pid}", daemon=True).start()
@@ -60,6 +60,14 @@ def watch_exit(loop: asyncio.AbstractEventLoop, pid: int, exited: Callable[[int]
             raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from error
     else:
         loop.add_reader(descriptor, readable)
+
+
+def _descriptor_of(pid: int) -> int:
+    """One that is readable once the process has exited, or -1.
+
+    A Python that was built for old kernels, as conda's is, has no `os.pidfd_open` on any kernel.
+    """
+    return int(_libc.syscall(*map(ctypes.c_long, (_PIDFD_OPEN, pid, 0)))) if sys.platform == "linux" else -1
 
 
 def abandon(pid: int) -> None:
@@ -126,5 +134,5 @@ def _adopts() -> bool:
     if os.getpid() == 1:
         return True
     flag = ctypes.c_int()
-    ctypes.CDLL(None).prctl(_PR_GET_CHILD_SUBREAPER, ctypes.byref(flag), 0, 0, 0)
+    _libc.prctl(_PR_GET_CHILD_SUBREAPER, ctypes.byref(flag), 0, 0, 0)
     return bool(flag.value)
