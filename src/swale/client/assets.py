@@ -1,5 +1,6 @@
 """Which partitions of each asset are built, stale, failed or missing."""
 
+import builtins
 from collections import Counter
 from typing import Literal, NamedTuple
 
@@ -63,7 +64,7 @@ class Assets:
         first: str | None = None,
         last: str | None = None,
         limit: int | None = None,
-    ) -> list[AssetView]:
+    ) -> builtins.list[AssetView]:
         """The assets of a graph, of a file as it is now, or of every graph.
 
         The range runs from `first`, or the graph's oldest partition, to `last`, or its newest. Without

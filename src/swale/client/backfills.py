@@ -193,7 +193,9 @@ class Backfills:
         summary = reading.summary(record, _BRIEF if brief else None)
         return reading.report(record, summary, offset, limit, attempts=attempts)
 
-    def list(self, *, limit: int = 20, before: str | None = None, brief: bool = False) -> list[BackfillEntry]:
+    def list(
+        self, *, limit: int = 20, before: str | None = None, brief: bool = False
+    ) -> builtins.list[BackfillEntry]:
         """The newest backfills, or those older than the id `before`, newest first.
 
         The smallest are counted first, so that one vast backfill does not use up what a list may read.

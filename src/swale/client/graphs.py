@@ -56,7 +56,7 @@ class Graphs:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def list(self) -> list[GraphView]:
+    def list(self) -> builtins.list[GraphView]:
         """The graphs by name."""
         return self._views(self._connection.graphs(), keys.RUN_COUNTS)
 

@@ -31,7 +31,7 @@ class Lineage:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def list(self, asset: str | None = None) -> list[LineageEntry]:
+    def list(self, asset: str | None = None) -> builtins.list[LineageEntry]:
         """Every asset, by graph; or the one of a key, with all that lie upstream and downstream of it."""
         entries = {}
         for blueprint in self._connection.latest_blueprints():

@@ -48,7 +48,7 @@ class Queues:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def list(self) -> list[QueueView]:
+    def list(self) -> builtins.list[QueueView]:
         """Every pool, by name."""
         connection = self._connection
         counts, sizes = self._stored()

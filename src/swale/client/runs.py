@@ -69,7 +69,7 @@ class Runs:
 
     def list(
         self, graph: str, *, limit: int = 20, since: str | None = None, before: str | None = None
-    ) -> list[RunView]:
+    ) -> builtins.list[RunView]:
         """The newest `limit` runs, oldest first: from the partition `since` on, and up to `before`."""
         connection = self._connection
         blueprint, ledger = connection.blueprint(graph), connection.ledger

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from enum import EnumType
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import msgspec
 
@@ -176,7 +176,7 @@ def _options(annotation: Any, *constraints: msgspec.Meta) -> Iterator[tuple[Any,
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
         yield from _options(*arguments, *constraints)
-    elif origin in (Union, UnionType):
+    elif origin is UnionType:
         for argument in arguments:
             yield from _options(argument, *constraints)
     elif annotation is not NoneType:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
 from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
 
@@ -117,7 +117,7 @@ def _bare(kind: Any) -> Any:
     """The type without `Annotated` and `| None`."""
     if get_origin(kind) is Annotated:
         return _bare(get_args(kind)[0])
-    if get_origin(kind) in (Union, UnionType):
+    if isinstance(kind, UnionType):
         others = [member for member in get_args(kind) if member is not type(None)]
         return _bare(others[0]) if len(others) == 1 else kind
     return kind
