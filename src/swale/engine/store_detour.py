@@ -62,6 +62,10 @@ class StoreDetour:
         """Wait on the loop for what is left of the slice, and then in the thread."""
         slack, vigil, found = min(self._until - monotonic(), seconds), self._vigil, None
         vigil.begin()
+        # A server on this host works first, and then waits for its disk. A worker that `meanwhile` wakes
+        # before that finds the other core taken, and settles on this one.
+        while slack > 0 and not found and vigil.goes_on(halfway=True):
+            found = ready(0)
         self._loop.switch((None, None))
         if slack > 0:
             while not found and vigil.goes_on():
